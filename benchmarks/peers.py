@@ -1,0 +1,87 @@
+"""Time `jaxinv.run`, with its defaults, beside plain JAX and Numba in one process.
+
+    python benchmarks/peers.py [WORKLOAD ...]
+
+Times are nanoseconds per trial-round on all cores: the best of three calls after a warm-up.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from statistics import geometric_mean
+
+import jax
+import numba_loops
+import numpy as np
+import plain_jax
+from workloads import WORKLOADS, Workload
+
+import jaxinv as ji
+
+
+def prepare(work: Workload) -> Callable[[], np.ndarray]:
+    """Return a call that gives each trial's regret (ONS) or total loss (SCRiBLe)."""
+    problem = {
+        "segments": lambda: ji.problems.Segments(work.dim),
+        "finite": lambda: ji.problems.FiniteSets(work.dim, work.size),
+        "boxes": lambda: ji.problems.Boxes(work.dim),
+    }[work.problem]()
+    learner, variable = ji.learners.ONS(), "regret"
+
+    def run() -> np.ndarray:
+        result = ji.run(problem, learner, rounds=work.rounds, trials=work.trials, progress=False)
+        return result[variable].values[0, :, -1]
+
+    return run
+
+
+def seconds(call: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    call()
+    return time.perf_counter() - began
+
+
+def measure(call: Callable[[], np.ndarray]) -> tuple[float, float, np.ndarray]:
+    """Return the best time, the first call's extra time, and the values."""
+    values = []
+    first = seconds(lambda: values.append(call()))
+    best = min(seconds(call) for _ in range(3))
+    return best, first - best, values[0].astype(float)
+
+
+def require_agreement(name: str, ours: np.ndarray, theirs: np.ndarray) -> None:
+    error = np.sqrt((ours.var() + theirs.var()) / len(ours))
+    if not abs(ours.mean() - theirs.mean()) <= 4 * error:
+        raise SystemExit(f"{name}: our mean is {ours.mean():.4g}, a peer's {theirs.mean():.4g}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "workloads", nargs="*", default=[n for n in WORKLOADS if WORKLOADS[n].learner == "ons"]
+    )
+    names = parser.parse_args().workloads
+    print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}\n")
+    print(
+        "| workload | plain JAX | Numba | jaxinv | × plain JAX | × Numba | first call, s | mean |"
+    )
+    print("|---|---|---|---|---|---|---|---|")
+    ratios = []
+    for name in names:
+        work = WORKLOADS[name]
+        ours, extra, values = measure(prepare(work))
+        peers = []
+        for peer in (plain_jax, numba_loops):
+            best, _, theirs = measure(peer.prepare(work))
+            require_agreement(name, values, theirs)
+            peers.append(best)
+        ratios.append([best / ours for best in peers])
+        costs = [f"{best / work.trials / work.rounds * 1e9:,.1f}" for best in (*peers, ours)]
+        cells = [name, *costs, *(f"{r:.1f}" for r in ratios[-1]), f"+{extra:.1f}"]
+        print(f"| {' | '.join(cells)} | {values.mean():.2f} |", flush=True)
+    plain, numba = (geometric_mean(column) for column in zip(*ratios, strict=True))
+    print(f"| geometric mean | | | | {plain:.1f} | {numba:.1f} | | |")
+
+
+if __name__ == "__main__":
+    main()

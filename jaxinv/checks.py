@@ -1,0 +1,102 @@
+"""Checks of users' input, and the field types that carry them."""
+
+import difflib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import jax
+import numpy as np
+
+MAX_COUNT = 10**9
+
+
+class InputError(ValueError):
+    """Input that jaxinv refuses. The message is one sentence that names the cause."""
+
+
+def require(condition: Any, message: str) -> None:
+    """Raise `InputError` unless `condition` holds. A traced condition cannot be known, so passes."""
+    if not isinstance(condition, jax.core.Tracer) and not condition:
+        raise InputError(message)
+
+
+def require_known(name: Any, known: Iterable[str], what: str) -> None:
+    """Refuse a name that is not known, and offer the nearest that is."""
+    names = list(known)
+    if name in names:
+        return
+    folded = {candidate.lower(): candidate for candidate in names}
+    nearest = difflib.get_close_matches(str(name).lower(), folded, n=1, cutoff=0.5)
+    choices = f"choose from {', '.join(names)}" if names else "there are none"
+    hint = f"did you mean {folded[nearest[0]]!r}?" if nearest else f"{choices}."
+    raise InputError(f"Unknown {what} {name!r}; {hint}")
+
+
+def require_shape(name: str, array: Any, shape: tuple[int | None, ...], layout: str) -> None:
+    """Refuse an array of another shape. None stands for any size."""
+    import chex  # slow to import
+
+    try:
+        chex.assert_shape(array, shape)
+    except AssertionError:
+        raise InputError(f"{name} must have the shape {layout}, not {list(array.shape)}.") from None
+
+
+def is_traced(tree: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What a value must be: its rank, its NumPy dtype kinds, and a test of its entries."""
+
+    description: str
+    holds: Callable[[Any], Any] = np.isfinite
+    rank: int = 0
+    kinds: str = "iuf"
+
+    def check(self, name: str, value: Any, per_round: bool = False) -> None:
+        array = self._as_array(value)
+        if not (
+            array.ndim in (self.rank, self.rank + per_round)
+            and array.dtype.kind in self.kinds
+            and array.size > 0
+            and (is_traced(array) or np.all(self.holds(np.asarray(array))))
+        ):
+            shown = f"an array of shape {array.shape}" if array.size > 6 else array.tolist()
+            shown = repr(shown) if array.ndim == 0 else shown
+            raise InputError(f"{name} must be {self.description}, not {shown}.")
+
+    def convert(self, value: Any) -> Any:
+        """Make a list an array. What cannot be one stays as it is, for `check` to name."""
+        if not isinstance(value, list | tuple | np.ndarray | jax.Array):
+            return value
+        array = self._as_array(value)
+        return array.astype(float) if "f" in self.kinds and array.dtype.kind in "iub" else array
+
+    @staticmethod
+    def _as_array(value: Any) -> Any:
+        if isinstance(value, jax.Array) or is_traced(value):
+            return jax.numpy.asarray(value)
+        try:
+            return np.asarray(value)
+        except ValueError:  # rows of unequal length
+            return np.asarray(value, object)
+
+
+def whole_number(least: int, most: int = MAX_COUNT) -> Rule:
+    return Rule(
+        f"a whole number from {least} to {most:,}", lambda x: (least <= x) & (x <= most), kinds="iu"
+    )
+
+
+Count = Annotated[int, whole_number(1)]
+Flag = Annotated[bool, Rule("true or false", kinds="b")]
+Positive = Annotated[Any, Rule("a positive number", lambda x: (x > 0) & np.isfinite(x))]
+NonNegative = Annotated[Any, Rule("a number, 0 or more", lambda x: (x >= 0) & np.isfinite(x))]
+Probability = Annotated[Any, Rule("a number from 0 to 1", lambda x: (x >= 0) & (x <= 1))]
+Vector = Annotated[Any, Rule("a non-empty vector of finite numbers", rank=1)]
+MATRIX = Rule("a non-empty matrix of finite numbers", rank=2)
+Matrix = Annotated[Any, MATRIX]
+Mask = Annotated[Any, Rule("a vector of booleans", lambda x: (x == 0) | (x == 1), 1, "biu")]

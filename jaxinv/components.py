@@ -1,0 +1,143 @@
+"""`@component`: frozen dataclasses that are pytrees, and their checking."""
+
+import dataclasses
+import sys
+import types
+import typing
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, dataclass_transform
+
+import jax
+import jax.numpy as jnp
+
+from jaxinv.checks import Rule, require, require_known
+
+T = TypeVar("T")
+
+
+class Parameter(NamedTuple):
+    """What a field's annotation says."""
+
+    static: bool
+    optional: bool
+    rule: Rule | None
+    choices: tuple[str, ...]
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
+def component(cls: type[T]) -> type[T]:
+    """Make a class a frozen dataclass and a pytree.
+
+    A field annotated `int`, `bool`, `str`, `Literal` or `Callable`, or made with
+    `field(metadata={"static": True})`, is static: it may fix a shape or a code path. Every other
+    field is traced, so a new value needs no new compilation.
+
+    >>> @component
+    ... class Momentum:
+    ...     rate: float = 0.1
+    ...     memory: int = 3
+    >>> jax.tree.leaves(Momentum())
+    [0.1]
+    """
+    own_post_init = getattr(cls, "__post_init__", lambda self: None)
+
+    def convert_arrays(self: Any) -> None:
+        for name, parameter in described.items():
+            if parameter.rule and not parameter.static:
+                object.__setattr__(self, name, parameter.rule.convert(getattr(self, name)))
+        own_post_init(self)
+
+    cls.__post_init__ = convert_arrays  # type: ignore[attr-defined]
+    made: Any = dataclasses.dataclass(frozen=True)(cls)
+    described = {field.name: _describe(made, field) for field in dataclasses.fields(made)}
+    made.__parameters_described__ = described
+    static = [name for name, parameter in described.items() if parameter.static]
+    traced = [name for name in described if name not in static]
+
+    def flatten(self: Any) -> tuple[list[Any], tuple[Any, ...]]:
+        children = [(jax.tree_util.GetAttrKey(name), getattr(self, name)) for name in traced]
+        return children, tuple(getattr(self, name) for name in static)
+
+    def unflatten(fixed: tuple[Any, ...], children: Any) -> Any:
+        # JAX passes batches and placeholders through here, so __init__ must not run.
+        self = object.__new__(made)
+        vars(self).update(zip(static + traced, (*fixed, *children), strict=True))
+        return self
+
+    jax.tree_util.register_pytree_with_keys(made, flatten, unflatten)
+    return made
+
+
+def _describe(cls: type, field: dataclasses.Field[Any]) -> Parameter:
+    hint: Any = field.type
+    if isinstance(hint, str):
+        try:
+            hint = eval(hint, vars(sys.modules[cls.__module__]))
+        except NameError:  # a name imported only for type checkers
+            hint = Any
+    union = typing.get_origin(hint) in (typing.Union, types.UnionType)
+    options = typing.get_args(hint) if union else (hint,)
+    given = [option for option in options if option is not type(None)]
+    hint, rule = given[0] if len(given) == 1 else Any, None
+    if typing.get_origin(hint) is Annotated:
+        hint, *notes = typing.get_args(hint)
+        rule = next((note for note in notes if isinstance(note, Rule)), None)
+    origin = typing.get_origin(hint) or hint
+    return Parameter(
+        static=field.metadata.get("static", origin in (int, bool, str, Literal, Callable)),
+        optional=len(given) < len(options),
+        rule=rule,
+        choices=typing.get_args(hint) if origin is Literal else (),
+    )
+
+
+def is_component(value: Any) -> bool:
+    return "__parameters_described__" in vars(type(value))
+
+
+def parameters(cls: type) -> dict[str, Parameter]:
+    return vars(cls)["__parameters_described__"]
+
+
+def validate(value: Any, per_round: bool = False) -> None:
+    """Check each field of a component and of those inside it, then call its own `check()`.
+
+    With `per_round`, an array may have one more leading axis than usual.
+    """
+    kind = type(value).__name__
+    for name, parameter in parameters(type(value)).items():
+        field = getattr(value, name)
+        if field is None and parameter.optional:
+            continue
+        if parameter.rule:
+            parameter.rule.check(f"{kind}.{name}", field, per_round)
+        elif parameter.choices:
+            require_known(field, parameter.choices, f"{kind}.{name}")
+        elif is_component(field):
+            validate(field, per_round)
+    if hasattr(value, "check"):
+        value.check()
+
+
+def validate_as(role: str, methods: tuple[str, ...], value: Any, per_round: bool = False) -> None:
+    """Validate a component that must have these methods."""
+    name = getattr(value, "__name__", type(value).__name__)
+    require(not isinstance(value, type), f"{role} is the class {name}; pass {name}(...) instead.")
+    for method in methods:
+        require(
+            hasattr(type(value), method), f"{role} cannot be a {name}, which has no {method}()."
+        )
+    require(
+        is_component(value), f"{role} is a {name}, which needs the @jaxinv.component decorator."
+    )
+    validate(value, per_round)
+
+
+def cast(tree: T) -> T:
+    """Put every real number of a pytree in JAX's current default precision."""
+
+    def one(leaf: Any) -> Any:
+        real = isinstance(leaf, int | float) or jnp.issubdtype(leaf.dtype, jnp.floating)
+        return jnp.asarray(leaf, jnp.result_type(float)) if real else leaf
+
+    return jax.tree.map(one, tree)

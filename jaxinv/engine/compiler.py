@@ -1,0 +1,72 @@
+"""XLA's options for the engine's code."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from jaxinv.checks import is_traced
+
+_CPU_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    # These library fusions are slow when trials are on the last axis.
+    "xla_cpu_experimental_ynn_fusion_type": "",
+    "xla_cpu_multi_thread_eigen": False,
+    # In order: we give each core its own tile; split reductions do not vectorise; and JAX 0.10
+    # would drop our optimization barriers before it fuses.
+    "xla_disable_hlo_passes": (
+        "cpu-parallel-task-assigner,tree_reduction_rewriter,cse_barrier_expander"
+    ),
+}
+
+
+def compiler_options() -> dict[str, Any]:
+    """Return the options that make `simulate` and `replay` fastest inside your own `jax.jit`.
+
+    XLA takes options only on the outermost `jit`. Those that this JAX lacks are left out.
+
+    >>> jitted = jax.jit(lambda x: x + 1, compiler_options=compiler_options())
+    """
+    return dict(_supported_options())
+
+
+@functools.cache
+def _supported_options() -> dict[str, Any]:
+    def accepted(options: dict[str, Any]) -> bool:
+        try:
+            jax.jit(lambda: None).lower().compile(options)
+        except jax.errors.JaxRuntimeError:
+            return False
+        return True
+
+    if jax.default_backend() != "cpu":
+        return {}
+    if accepted(_CPU_OPTIONS):
+        return _CPU_OPTIONS
+    return {name: value for name, value in _CPU_OPTIONS.items() if accepted({name: value})}
+
+
+def exact_products(platform: str) -> str | None:
+    """Return the matmul precision that keeps a GPU from rounding float32 to TF32.
+
+    A CPU is exact anyway, and asking makes JAX 0.12's products there 20 times slower.
+    """
+    return None if platform == "cpu" else "highest"
+
+
+def tuned_jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function whose first argument is static, with our options if it is outermost."""
+    nested = jax.jit(function, static_argnums=0)
+
+    @functools.cache
+    def outermost() -> Callable[..., Any]:
+        return jax.jit(function, static_argnums=0, compiler_options=compiler_options())
+
+    @functools.wraps(function)
+    def call(static: Any, *args: Any) -> Any:
+        # Inside a caller's jit even a new constant is traced, whatever the arguments are.
+        inside = is_traced((args, jax.device_put(0)))
+        return (nested if inside else outermost())(static, *args)
+
+    return call

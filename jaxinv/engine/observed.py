@@ -1,0 +1,85 @@
+"""Observed rounds of the inverse game, in which there is no truth to score against."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxinv.checks import require
+from jaxinv.components import cast, is_component, parameters
+from jaxinv.engine.compiler import tuned_jit
+from jaxinv.protocols import InverseFeedback, Scores, Set, Spec, inverse_feedback
+
+
+class Observed:
+    """The judging half of a problem. Its memory is the latest suggestion."""
+
+    def judge(
+        self, spec: Spec, truth: None, memory: Any, scene: Any, decision: Array, round: Array
+    ) -> tuple[InverseFeedback, Scores, Array]:
+        feasible, chosen = scene
+        suggested = feasible.argmax(decision).astype(chosen.dtype)
+        feedback = inverse_feedback(feasible, chosen, suggested, round)
+        return feedback, {"suboptimality_loss": decision @ feedback.gradient}, suggested
+
+
+def split_by_round(feasible: Set, rounds: int) -> tuple[list[Any], Callable[[list[Any]], Any]]:
+    """Return a set's per-round arrays, and a function from one row of each to that round's set."""
+    leaves, structure = jax.tree.flatten(feasible)
+    flags = _per_round(feasible, rounds)
+
+    def set_of(row: list[Any]) -> Any:
+        return structure.unflatten(
+            [a if b is None else b for a, b in zip(leaves, row, strict=True)]
+        )
+
+    return [leaf if flag else None for leaf, flag in zip(leaves, flags, strict=True)], set_of
+
+
+def _per_round(value: Any, rounds: int) -> list[bool]:
+    flags = []
+    for name, parameter in parameters(type(value)).items():
+        field = getattr(value, name)
+        if parameter.static or field is None:
+            continue
+        if is_component(field):
+            flags += _per_round(field, rounds)
+        elif parameter.rule is None:  # its usual rank is not declared
+            flags += [np.shape(leaf)[:1] == (rounds,) for leaf in jax.tree.leaves(field)]
+        else:
+            flags.append(np.ndim(field) > parameter.rule.rank)
+            if flags[-1]:
+                require(
+                    len(field) == rounds,
+                    f"{type(value).__name__}.{name} has {len(field)} rounds, "
+                    f"but chosen has {rounds}.",
+                )
+    return flags
+
+
+@tuned_jit
+def largest_residuals(_: None, feasible: Set, chosen: Array) -> tuple[Array, Array]:
+    """Bound the ℓ₂ and ℓ∞ distances from each chosen point to the rest of its set."""
+    feasible, chosen = cast((feasible, chosen))
+    rows, set_of = split_by_round(feasible, len(chosen))
+
+    def of_round(row: tuple[list[Any], Array]) -> tuple[Array, Array]:
+        offered, x = set_of(row[0]), row[1]
+        if hasattr(offered, "points"):
+            gaps = jnp.abs(offered.points - x)
+            gaps = gaps if offered.mask is None else jnp.where(offered.mask[:, None], gaps, 0)
+            return jnp.max(jnp.linalg.norm(gaps, axis=1)), jnp.max(gaps)
+
+        def reach(axis: Array) -> Array:
+            unit = (jnp.arange(len(x)) == axis).astype(x.dtype)
+            return jnp.maximum((offered.argmax(unit) - x)[axis], (x - offered.argmax(-unit))[axis])
+
+        gaps = lax.map(reach, jnp.arange(len(x)))
+        return jnp.minimum(jnp.linalg.norm(gaps), getattr(offered, "diameter", jnp.inf)), gaps.max()
+
+    l2, l_inf = (jnp.max(bounds) for bounds in lax.map(of_round, (rows, chosen)))
+    # With no alternative in any round there are no mistakes, and any scale will do.
+    return jnp.where(l2 == 0, 1, l2), jnp.where(l_inf == 0, 1, l_inf)

@@ -1,0 +1,145 @@
+"""`replay`: one learner on observed choices."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxinv.checks import MATRIX, is_traced, require, require_shape
+from jaxinv.components import cast, validate, validate_as
+from jaxinv.engine import arguments
+from jaxinv.engine.compiler import exact_products, tuned_jit
+from jaxinv.engine.game import Game, Player
+from jaxinv.engine.observed import Observed, largest_residuals, split_by_round
+from jaxinv.protocols import Learner, Set, Spec
+from jaxinv.sets import Ball
+
+
+class ReplayState(NamedTuple):
+    """All that is needed to go on. `learner` is the learner's own state."""
+
+    learner: Any
+    spec: Spec
+    played: Array
+    average: Array
+    key: Array
+    failed_at: Array
+
+
+class Replay(NamedTuple):
+    """Row t of `predictions` is the one used in round t, and `suggestions` holds its argmax.
+
+    `average` is the mean of all predictions so far, earlier pieces included. If the learner fails,
+    `state.failed_at` is that round, and the predictions from it on are NaN.
+    """
+
+    predictions: Array
+    suggestions: Array
+    average: Array
+    state: ReplayState
+
+
+def replay(
+    learner: Learner,
+    feasible: Set,
+    chosen: Any,
+    *,
+    domain: Any = None,
+    gradient_bound: float | None = None,
+    rounds: int | None = None,
+    state: ReplayState | None = None,
+    key: Array | None = None,
+) -> Replay:
+    """Play a learner against observed choices. It is pure, and follows JAX's x64 setting.
+
+    Args:
+        feasible: A set. A field with one more leading axis than usual is per round.
+        chosen: The agent's points, `[rounds, dim]`.
+        domain: Where the objective lies; the unit ball by default.
+        gradient_bound: A bound on residuals; by default the farthest that a feasible point is
+            from its round's chosen one.
+        rounds: The horizon that the learner is tuned for; by default the data's.
+        state: That of an earlier replay, to go on from it with the same spec and key.
+        key: For a learner that draws; `jax.random.key(0)` by default.
+
+    >>> import jaxinv as ji
+    >>> box = ji.sets.Box([-1, -1], [1, 1])
+    >>> replay(ji.learners.ONS(), box, [[1, -1], [1, -1]]).suggestions.tolist()
+    [[-1.0, -1.0], [1.0, -1.0]]
+    """
+    validate_as("feasible", ("argmax",), feasible, per_round=True)
+    chosen = _checked_choices(chosen, feasible.dim)
+    split_by_round(feasible, len(chosen))
+    if state is None:
+        spec = _spec_for(feasible, chosen, domain, gradient_bound, rounds)
+        arguments.check_learner(learner, spec)
+        state = _first_state(None, learner, spec, arguments.check_keys(_or_default(key), "key"))
+    else:
+        require(isinstance(state, ReplayState), "state must be the state of an earlier replay.")
+        _require_unchanged(state.spec, domain=domain, gradient_bound=gradient_bound, rounds=rounds)
+        arguments.check_learner(learner, state.spec)
+    dim = state.spec.domain.dim
+    require(dim == feasible.dim, f"domain has dimension {dim}, but feasible has {feasible.dim}.")
+    return _replay(None, learner, feasible, chosen, state)
+
+
+def _or_default(key: Array | None) -> Array:
+    return jax.random.key(0, impl="threefry2x32") if key is None else key
+
+
+def _checked_choices(chosen: Any, dim: int) -> Array:
+    chosen = MATRIX.convert(chosen)
+    if hasattr(chosen, "shape"):
+        require_shape("chosen", chosen, (None, dim), f"[rounds, {dim}]")
+    MATRIX.check("chosen", chosen)
+    return chosen
+
+
+def _spec_for(feasible: Set, chosen: Array, domain: Any, bound: Any, rounds: int | None) -> Spec:
+    domain = Ball(feasible.dim) if domain is None else domain
+    validate_as("domain", ("project",), domain)
+    bounds = largest_residuals(None, feasible, chosen) if bound is None else (bound, bound)
+    spec = Spec(domain, len(chosen) if rounds is None else rounds, *bounds)
+    validate(spec)
+    return spec
+
+
+def _require_unchanged(spec: Spec, **given: Any) -> None:
+    for name, value in given.items():
+        held = getattr(spec, name)
+        if value is not None and not is_traced((value, held)):
+            same = jax.tree.structure(value) == jax.tree.structure(held) and all(
+                np.shape(a) == np.shape(b) and np.allclose(a, b, rtol=1e-6, atol=0)
+                for a, b in zip(jax.tree.leaves(value), jax.tree.leaves(held), strict=True)
+            )
+            require(same, f"{name} differs from the one in state; leave it out to go on.")
+
+
+@tuned_jit
+def _first_state(_: None, learner: Learner, spec: Spec, key: Array) -> ReplayState:
+    learner, spec = cast((learner, spec))
+    none = jnp.zeros((), int)
+    return ReplayState(learner.init(spec), spec, none, jnp.zeros(spec.domain.dim), key, none)
+
+
+@tuned_jit
+def _replay(_: None, learner: Learner, feasible: Set, chosen: Array, state: ReplayState) -> Replay:
+    learner, feasible, chosen, state = cast((learner, feasible, chosen, state))
+    game = Game(Observed(), state.spec, None, None, state.key, state.key)
+    rows, set_of = split_by_round(feasible, len(chosen))
+
+    def play(player: Player, row: tuple[Any, Array, Array]) -> tuple[Player, tuple[Array, Array]]:
+        fields, choice, round = row
+        player = game.play(learner, player, (set_of(fields), choice), round)
+        return player, (jnp.where(player.failed_at == 0, player.decision, jnp.nan), player.memory)
+
+    first = Player(state.learner, chosen[0], {}, chosen[0], state.failed_at)
+    rounds = state.played + 1 + jnp.arange(len(chosen))
+    with jax.default_matmul_precision(exact_products(jax.default_backend())):
+        last, (predictions, suggestions) = lax.scan(play, first, (rows, chosen, rounds))
+    weight = len(chosen) / rounds[-1].astype(float)
+    average = state.average + weight * (jnp.mean(predictions, axis=0) - state.average)
+    state = ReplayState(last.state, state.spec, rounds[-1], average, state.key, last.failed_at)
+    return Replay(predictions, suggestions, average, state)

@@ -1,0 +1,128 @@
+"""`simulate`: many trials as one pure function."""
+
+import functools
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxinv.checks import require, whole_number
+from jaxinv.engine import arguments
+from jaxinv.engine.compiler import tuned_jit
+from jaxinv.engine.game import Settings
+from jaxinv.engine.strategy import choose_strategy, measure
+from jaxinv.engine.tile import Setup, advance, mean_decision, start
+from jaxinv.protocols import Learner, Problem
+
+
+class Simulation(NamedTuple):
+    """The variables of `run`, over trial and recorded round `t`. Those that do not apply are None.
+
+    `state` is each trial's final state. `failed_at` is the round in which a trial failed, or 0;
+    from that round on its real variables are NaN.
+    """
+
+    t: Array
+    regret: Array
+    bound: Array
+    state: Any
+    failed_at: Array
+    observed_regret: Array | None = None
+    surrogate_regret: Array | None = None
+    mistakes: Array | None = None
+    loss: Array | None = None
+    decision: Array | None = None
+    average: Array | None = None
+    truth: Array | None = None
+
+
+def trial_keys(seed: int, trials: int) -> Array:
+    """Return the keys of `run`'s trials: trial i has `fold_in(key(seed), i)`."""
+    check_seed(seed)
+    whole_number(1).check("trials", trials)
+    return keys_of(seed, np.arange(trials))
+
+
+def check_seed(seed: int) -> None:
+    whole_number(0, 2**63 - 1).check("seed", seed)
+
+
+def keys_of(seed: Any, trials: np.ndarray) -> Array:
+    # Without x64, jax.random.key would drop a seed's high word.
+    with jax.enable_x64(True):
+        root = jax.random.key(seed, impl="threefry2x32")
+    return _fold_each(root, trials.astype(np.uint32))
+
+
+_fold_each = jax.jit(jax.vmap(jax.random.fold_in, (None, 0)))
+
+
+def simulate(
+    problem: Problem,
+    learner: Learner,
+    keys: Array,
+    *,
+    rounds: int,
+    record: Iterable[int] | None = None,
+    keep: Iterable[str] = (),
+) -> Simulation:
+    """Play one trial for each key. It is pure, and its precision follows JAX's x64 setting.
+
+    `rounds`, `record` and `keep` are as in `run`, and must be concrete under `jit`.
+
+    >>> import jaxinv as ji
+    >>> def mean_regret(step):
+    ...     problem, learner = ji.problems.Segments(dim=3), ji.learners.OGD(step)
+    ...     return simulate(problem, learner, trial_keys(0, 16), rounds=50).regret[:, -1].mean()
+    >>> jax.jit(jax.vmap(mean_regret))(jnp.array([0.1, 0.5])).shape
+    (2,)
+    """
+    arguments.check_learner(learner, arguments.check_problem(problem, rounds))
+    keys = arguments.check_keys(keys, "keys")
+    require(keys.size > 0, "keys must hold at least one key.")
+    recorded = arguments.recorded_rounds(record, rounds)
+    return _simulate((int(rounds), arguments.check_keep(keep)), problem, learner, keys, recorded)
+
+
+@tuned_jit
+def _simulate(
+    fixed: tuple[int, tuple[str, ...]], problem: Problem, learner: Learner, keys: Array, t: Array
+) -> Simulation:
+    rounds, keep = fixed
+    footprint = measure(problem, learner, rounds)
+    arguments.check_memory(
+        keys.size * (footprint.state + 40 * len(t)) + footprint.scene,
+        "The final states and results",
+        "use fewer keys, a shorter record or a smaller problem",
+    )
+    stops = jnp.append(t, rounds)
+
+    def play_tile(setup: Setup, keys: Array) -> dict[str, Any]:
+        fixed = setup, problem, Settings.of([learner]), keys
+        progress, truth = start(*fixed)
+        (players, _, _), reports = advance(*fixed, progress, jnp.array(0), stops, len(stops))
+        variables = {name: value[:, :-1] for name, value in reports.items()}
+        if "average" in keep:
+            variables["average"] = mean_decision(players, rounds)
+        if "truth" in keep:
+            variables["truth"] = truth
+        return variables | {"state": players.state, "failed_at": players.failed_at}
+
+    def play_all(platform: str) -> dict[str, Any]:
+        strategy = choose_strategy(problem, learner, footprint, keys.size, platform)
+        tiles = -(-keys.size // strategy.tile)
+        padded = keys.ravel()[np.arange(tiles * strategy.tile) % keys.size].reshape(tiles, -1)
+        played = lax.map(functools.partial(play_tile, Setup(rounds, keep, strategy)), padded)
+
+        def trim(array: Array) -> Array:
+            each = array.shape[2:]
+            return array.reshape(padded.size, *each)[: keys.size].reshape((*keys.shape, *each))
+
+        return jax.tree.map(trim, played)
+
+    # Which one is kept is settled at lowering, so an export from a CPU suits its target.
+    variables = lax.platform_dependent(cpu=lambda: play_all("cpu"), default=lambda: play_all("gpu"))
+    return Simulation(t, **variables)

@@ -1,0 +1,90 @@
+"""The online Newton step."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxinv.checks import Positive
+from jaxinv.components import component
+from jaxinv.learners.needs import FLOAT32_HORIZON, require_domain
+from jaxinv.linalg import sherman_morrison
+from jaxinv.protocols import INVERSE, InverseFeedback, Spec
+
+
+class NewtonState(NamedTuple):
+    w: Array
+    inverse: Array
+
+
+def newton_step(domain: Any, state: NewtonState, q: Array, gamma: Array) -> NewtonState:
+    """Take one step against the gradient q of an exp-concave loss."""
+    inverse, direction = sherman_morrison(state.inverse, q)
+    w = domain.project_in_norm(state.w - direction / gamma, inverse, state.w)
+    return NewtonState(w, inverse)
+
+
+@component
+class ONS:
+    """The online Newton step (Sakaue, Tsuchiya, Bao and Oki, NeurIPS 2025, arXiv 2501.14349).
+
+    From A = εI, with q = ηg:
+
+        A ← A + qqᵀ;   w ← argmin over Θ of ‖c − (w − A⁻¹q/γ)‖_A
+
+    With B = DK, the defaults are η = 1/(5B), γ = 1/(1 + 2ηB)² and ε = n/(Dγ)². For an optimal
+    agent, ηB < 1 and γ ≤ 2, regret is at most
+
+        ((n/2γ)·ln(1 + η²K²t/(nε)) + γεD²/2) / (η(1 − ηB))
+
+    This form of the bound is derived, not quoted from the paper.
+
+    >>> import jaxinv as ji
+    >>> result = ji.run(ji.problems.Segments(dim=2), ONS(), rounds=1000, trials=64)
+    >>> bool((result.regret <= result.bound).all())
+    True
+    """
+
+    eta: Positive | None = None
+    gamma: Positive | None = None
+    epsilon: Positive | None = None
+
+    games = (INVERSE,)
+    skips_correct_rounds = True
+
+    def constants(self, spec: Spec) -> tuple[Array, Array, Array]:
+        """Return η, γ and ε. Each default follows from those before it."""
+        n, d = spec.domain.dim, spec.domain.diameter
+        b = d * spec.gradient_bound
+        eta = 1 / (5 * b) if self.eta is None else self.eta
+        gamma = 1 / (1 + 2 * eta * b) ** 2 if self.gamma is None else self.gamma
+        epsilon = n / (d * gamma) ** 2 if self.epsilon is None else self.epsilon
+        return eta, gamma, epsilon
+
+    def init(self, spec: Spec) -> NewtonState:
+        _, _, epsilon = self.constants(spec)
+        return NewtonState(spec.domain.center, jnp.eye(spec.domain.dim) / epsilon)
+
+    def act(self, spec: Spec, state: NewtonState, key: Array) -> tuple[Array, NewtonState]:
+        return state.w, state
+
+    def update(self, spec: Spec, state: NewtonState, feedback: InverseFeedback) -> NewtonState:
+        eta, gamma, _ = self.constants(spec)
+        return newton_step(spec.domain, state, eta * feedback.gradient, gamma)
+
+    def bound(self, spec: Spec, state: NewtonState, round: Array, suboptimality: Array) -> Array:
+        eta, gamma, epsilon = self.constants(spec)
+        n, d, k = spec.domain.dim, spec.domain.diameter, spec.gradient_bound
+        growth = jnp.log1p((eta * k) ** 2 * jnp.asarray(round, float) / (n * epsilon))
+        surrogate = n / (2 * gamma) * growth + gamma * epsilon * d**2 / 2
+        holds = (suboptimality == 0) & (eta * d * k < 1) & (gamma <= 2)
+        return jnp.where(holds, surrogate / (eta * (1 - eta * d * k)), jnp.nan)
+
+    def check_spec(self, spec: Spec) -> None:
+        require_domain(self, spec, "project_in_norm")
+
+    def float32_suffices(self, spec: Spec) -> bool:
+        # One update cancels about log₁₀(η²K²/ε) digits of A⁻¹.
+        eta, _, epsilon = self.constants(spec)
+        gentle = (eta * spec.gradient_bound) ** 2 <= 10 * epsilon
+        return bool(gentle) and spec.rounds <= FLOAT32_HORIZON

@@ -1,0 +1,1 @@
+"""First-order learners, which play the inverse and the full-information game."""

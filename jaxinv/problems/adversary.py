@@ -1,0 +1,54 @@
+"""The instance on which √T and ln T part."""
+
+from typing import Annotated
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxinv import random
+from jaxinv.checks import whole_number
+from jaxinv.components import component
+from jaxinv.problems.inverse_game import InverseGame, unit_spec
+from jaxinv.protocols import InverseFeedback, Scores, Spec, inverse_feedback
+from jaxinv.sets import Segment
+
+
+@component
+class Adversary(InverseGame):
+    """{−v, +v} with v uniform among the unit vectors orthogonal to the prediction.
+
+    The prediction ties, and the tie goes against it, so every round is a mistake.
+    """
+
+    dim: Annotated[int, whole_number(2)]
+
+    adaptive = True
+    mostly_correct = False
+
+    def spec(self, rounds: int) -> Spec:
+        return unit_spec(self.dim, rounds)
+
+    def deal(self, spec: Spec, truth: Array, key: Array, round: Array) -> tuple[Array, Scores]:
+        return random.normal(key, (self.dim,)), {}
+
+    def judge(
+        self, spec: Spec, truth: Array, memory: None, scene: Array, decision: Array, round: Array
+    ) -> tuple[InverseFeedback, Scores, None]:
+        v = _orthogonal_direction(scene, decision)
+        v = jnp.where(truth @ v < 0, -v, v)
+        feedback = inverse_feedback(Segment(v), v, -v, round)
+        return feedback, self.score(spec, truth, decision, feedback), None
+
+
+def _orthogonal_direction(gaussian: Array, w: Array) -> Array:
+    """Reflect a direction of {0} × Rⁿ⁻¹ to one orthogonal to w.
+
+    Projecting the Gaussian off w instead would cancel to 0 where the two are nearly parallel.
+    """
+    first = jnp.arange(len(w)) == 0
+    length = jnp.linalg.norm(w)
+    mirror = w + jnp.where(first, jnp.where(w[0] < 0, -length, length), 0)
+    flat = jnp.where(first, 0, gaussian)
+    reflected = flat - mirror * ((w @ flat) / (length * (length + jnp.abs(w[0]))))
+    v = jnp.where(length == 0, gaussian, reflected)
+    return v / jnp.linalg.norm(v)

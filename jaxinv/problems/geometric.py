@@ -1,0 +1,47 @@
+"""Random sets in the unit ball, with a truth on the unit sphere."""
+
+import math
+
+from jax import Array
+
+from jaxinv import random
+from jaxinv.checks import Count
+from jaxinv.components import component
+from jaxinv.problems.inverse_game import DrawnSets, unit_spec
+from jaxinv.protocols import Spec
+from jaxinv.sets import Box, Finite, Segment
+
+
+@component
+class _InUnitBall(DrawnSets):
+    dim: Count
+
+    def spec(self, rounds: int) -> Spec:
+        return unit_spec(self.dim, rounds)
+
+
+@component
+class Segments(_InUnitBall):
+    """{−v, +v} with v uniform on the sphere: the experiment of arXiv 2501.14349."""
+
+    def offer(self, truth: Array, key: Array, round: Array) -> Segment:
+        return Segment(random.sphere(key, (self.dim,)))
+
+
+@component
+class FiniteSets(_InUnitBall):
+    """`size` points uniform on the sphere."""
+
+    size: Count
+
+    def offer(self, truth: Array, key: Array, round: Array) -> Finite:
+        return Finite(random.sphere(key, (self.size, self.dim)))
+
+
+@component
+class Boxes(_InUnitBall):
+    """A box with lowerᵢ uniform on [−1/√n, 0] and upperᵢ on [0, 1/√n]."""
+
+    def offer(self, truth: Array, key: Array, round: Array) -> Box:
+        sides = random.uniform(key, (2, self.dim)) * (1 / math.sqrt(self.dim))
+        return Box(-sides[0], sides[1])

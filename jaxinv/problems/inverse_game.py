@@ -1,0 +1,103 @@
+"""The rules of online inverse linear optimization, which every instance shares."""
+
+from dataclasses import field
+from typing import Any, ClassVar
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxinv import random
+from jaxinv.agents import Agent, Optimal
+from jaxinv.checks import Vector, require
+from jaxinv.components import component, validate_as
+from jaxinv.protocols import InverseFeedback, Scores, Spec, inverse_feedback
+from jaxinv.sets import Ball
+
+# Room for a truth or a gradient bound that was typed to a few digits or drawn in float32.
+SLACK = 1e-5
+
+
+def unit_spec(dim: int, rounds: int, gradient_bound: float = 2.0) -> Spec:
+    """Objectives in the unit ball, and by default feasible sets in it too."""
+    return Spec(Ball(dim), rounds, gradient_bound, gradient_bound)
+
+
+@component
+class InverseGame:
+    """A hidden objective, and the scoring of predictions of it."""
+
+    truth: Vector | None = field(default=None, kw_only=True)
+
+    failure: ClassVar[str] = (
+        "its prediction or the round's set was empty or not finite; "
+        'try dtype="float64" or a smaller step, and check the set'
+    )
+
+    def spec(self, rounds: int) -> Spec:
+        raise NotImplementedError
+
+    def draw_truth(self, spec: Spec, key: Array) -> Array:
+        return spec.domain.sample(key)
+
+    def init(self, spec: Spec, key: Array) -> tuple[Array, None]:
+        return self.draw_truth(spec, key) if self.truth is None else self.truth, None
+
+    def score(self, spec: Spec, truth: Array, w: Array, feedback: InverseFeedback) -> Scores:
+        g = feedback.gradient
+        return {
+            "observed_regret": -(truth @ g),
+            "surrogate_regret": (w - truth) @ g,
+            "mistakes": jnp.any(g != 0).astype(jnp.int32),
+        }
+
+    def report(self, spec: Spec, truth: Array, totals: Scores, round: Array, bound: Any) -> Scores:
+        suboptimality = totals.get("suboptimality", jnp.zeros(()))
+        distance = jnp.linalg.norm(spec.domain.project(truth) - truth)
+        fair = (distance <= SLACK * spec.domain.diameter) & (totals.get("oversized", 0) == 0)
+        return {
+            "regret": totals["observed_regret"] + suboptimality,
+            **{name: totals[name] for name in ("observed_regret", "surrogate_regret", "mistakes")},
+            "bound": jnp.where(fair, bound(suboptimality), jnp.nan),
+        }
+
+    def check(self) -> None:
+        if self.truth is not None:
+            dim, kind = self.spec(1).domain.dim, type(self).__name__
+            require(len(self.truth) == dim, f"{kind}.truth must have {dim} entries.")
+
+
+@component
+class DrawnSets(InverseGame):
+    """An inverse game whose sets do not depend on the learner. An instance supplies `offer`."""
+
+    agent: Agent = field(default=Optimal(), kw_only=True)
+
+    adaptive = False
+
+    @property
+    def mostly_correct(self) -> bool:
+        return isinstance(self.agent, Optimal)
+
+    def offer(self, truth: Array, key: Array, round: Array) -> Any:
+        """Draw the round's feasible set."""
+        raise NotImplementedError
+
+    def deal(self, spec: Spec, truth: Array, key: Array, round: Array) -> tuple[Any, Scores]:
+        feasible = self.offer(truth, key, round)
+        # The set's draws count up from 0, so the agent's key comes from the far end.
+        chosen = self.agent.choose(feasible, truth, random.fold_in(key, -1))
+        if isinstance(self.agent, Optimal):
+            return (feasible, chosen), {}
+        shortfall = inverse_feedback(feasible, chosen, feasible.argmax(truth), round).gradient
+        return (feasible, chosen), {"suboptimality": jnp.maximum(truth @ shortfall, 0)}
+
+    def judge(
+        self, spec: Spec, truth: Array, memory: None, scene: Any, decision: Array, round: Array
+    ) -> tuple[InverseFeedback, Scores, None]:
+        feasible, chosen = scene
+        feedback = inverse_feedback(feasible, chosen, feasible.argmax(decision), round)
+        return feedback, self.score(spec, truth, decision, feedback), None
+
+    def check(self) -> None:
+        super().check()
+        validate_as(f"{type(self).__name__}.agent", ("choose",), self.agent)

@@ -1,0 +1,125 @@
+"""What learners, problems and sets promise one another. All are written for one trial."""
+
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxinv.checks import Count, Positive
+from jaxinv.components import component
+
+INVERSE, FULL_INFORMATION, BANDIT = "inverse", "full information", "bandit"
+
+# A few float32 roundings: problems draw in float32, whatever the learner's precision.
+ROUNDING = 2.0**-21
+
+Scores = dict[str, Array]
+
+
+class Set(Protocol):
+    """Anything that a linear objective can be maximised over.
+
+    A set may also have a relative `tolerance`, if its argmax is less exact than `ROUNDING`.
+    """
+
+    @property
+    def dim(self) -> int: ...
+
+    def argmax(self, c: Array) -> Array: ...
+
+
+@component
+class Spec:
+    """What a learner may know before it plays.
+
+    `domain` is a set with `dim`, `center`, `diameter` and `project`. `gradient_bound` and
+    `gradient_bound_inf` bound a gradient's ℓ₂ and ℓ∞ norms, and `loss_bound` the size of a loss.
+    """
+
+    domain: Any
+    rounds: Count
+    gradient_bound: Positive
+    gradient_bound_inf: Positive
+    loss_bound: Positive | None = None
+    game: str = INVERSE
+
+
+class InverseFeedback(NamedTuple):
+    """A round of the inverse game. `gradient` is the residual, `suggested − chosen`."""
+
+    gradient: Array
+    feasible: Any
+    chosen: Array
+    suggested: Array
+    round: Array
+
+
+def inverse_feedback(
+    feasible: Set, chosen: Array, suggested: Array, round: Array
+) -> InverseFeedback:
+    """Form the residual, which is exactly 0 where the two points differ only by rounding."""
+    residual = suggested - chosen
+    tolerance = getattr(feasible, "tolerance", ROUNDING)
+    correct = jnp.sum(jnp.abs(residual) - tolerance * jnp.abs(chosen)) <= 0
+    return InverseFeedback(jnp.where(correct, 0, residual), feasible, chosen, suggested, round)
+
+
+class Learner(Protocol):
+    """An online algorithm, as three pure functions.
+
+    It may also have any of these:
+
+    - `games`: those that it plays. All, if unset.
+    - `skips_correct_rounds`: true if a zero gradient changes nothing and `act` neither uses its
+      key nor changes the state. The engine may then jump over such rounds.
+    - `bound(spec, state, round, suboptimality)`: a bound on `regret` after that round, NaN where
+      its conditions fail; and `bound_kind`, "each run" if unset, or "in mean".
+    - `failure(state)`: 0 while all is well, and otherwise a key of its mapping `failures`, whose
+      text gives the cause and the remedy.
+    - `check()` and `check_spec(spec)`: raise `InputError` at bad parameters or a bad pairing.
+    - `float32_suffices(spec)`: whether `run` may choose float32. It does not, if unset.
+    """
+
+    def init(self, spec: Spec) -> Any:
+        """Return the first state."""
+
+    def act(self, spec: Spec, state: Any, key: Array) -> tuple[Array, Any]:
+        """Return this round's decision, and the state."""
+
+    def update(self, spec: Spec, state: Any, feedback: Any) -> Any:
+        """Return the state after this round's feedback."""
+
+
+class Problem(Protocol):
+    """One side of a game: what is drawn each round, and how a decision is judged.
+
+    The engine sums the scores of `deal` and `judge` over the rounds, and hands the sums to
+    `report`. A trial fails in the first round with a score that is not finite.
+    """
+
+    failure: ClassVar[str]
+    """The cause and remedy of such a failure."""
+
+    @property
+    def adaptive(self) -> bool:
+        """Whether a round depends on decisions, so that none can be judged ahead of time."""
+
+    @property
+    def mostly_correct(self) -> bool:
+        """Whether a good learner's gradient is zero in most rounds."""
+
+    def spec(self, rounds: int) -> Spec: ...
+
+    def init(self, spec: Spec, key: Array) -> tuple[Any, Any]:
+        """Draw a trial's hidden truth. Return it, and the first memory of the learner's play."""
+
+    def deal(self, spec: Spec, truth: Any, key: Array, round: Array) -> tuple[Any, Scores]:
+        """Draw the scene, which is all of a round that no learner affects, and score it."""
+
+    def judge(
+        self, spec: Spec, truth: Any, memory: Any, scene: Any, decision: Array, round: Array
+    ) -> tuple[Any, Scores, Any]:
+        """Return the feedback, the decision's scores, and the new memory."""
+
+    def report(self, spec: Spec, truth: Any, totals: Scores, round: Array, bound: Any) -> Scores:
+        """Return the result's variables. `bound(suboptimality)` is the learner's."""

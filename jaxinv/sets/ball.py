@@ -1,0 +1,83 @@
+"""The Euclidean ball."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxinv import random
+from jaxinv.checks import MAX_COUNT, Count, Positive, Vector, require
+from jaxinv.components import component
+from jaxinv.linalg import positive_solver
+
+_MAX_NEWTON_STEPS = 60
+
+
+@component
+class Ball:
+    """The points within `radius` of `center`, which is the origin by default.
+
+    >>> Ball(2, radius=5.0).argmax(jnp.array([0.0, 2.0])).tolist()
+    [0.0, 5.0]
+    """
+
+    dim: Count
+    radius: Positive = 1.0
+    center: Vector = None
+
+    def __post_init__(self) -> None:
+        # A bad dim waits for `validate` to name it.
+        if self.center is None and self.dim in range(MAX_COUNT + 1):
+            object.__setattr__(self, "center", np.zeros(int(self.dim)))
+
+    @property
+    def diameter(self) -> Array:
+        return 2 * self.radius
+
+    @property
+    def largest_norm(self) -> Array:
+        return jnp.linalg.norm(self.center) + self.radius
+
+    def argmax(self, c: Array) -> Array:
+        """Every point ties at c = 0, and the centre is returned."""
+        c = jnp.asarray(c)
+        length = jnp.linalg.norm(c)
+        return self.center + c * (self.radius / jnp.where(length == 0, 1, length))
+
+    def sample(self, key: Array) -> Array:
+        """Draw uniformly from the surface."""
+        return self.center + self.radius * random.sphere(key, (self.dim,))
+
+    def project(self, point: Array) -> Array:
+        offset = jnp.asarray(point) - self.center
+        length = jnp.linalg.norm(offset)
+        shrunk = self.center + offset * (self.radius / jnp.maximum(length, self.radius))
+        return jnp.where(length <= self.radius, jnp.asarray(point), shrunk)
+
+    def project_in_norm(self, point: Array, inverse: Array, start: Array) -> Array:
+        """Minimise (w − point)ᵀM⁻¹(w − point) over the ball, where M is `inverse`.
+
+        About the centre, w = (I + μM)⁻¹y for the μ ≥ 0 that puts w on the surface. Newton's method
+        on 1/‖w(μ)‖ − 1/radius rises to it from 0. It has no use for a feasible `start`.
+        """
+        y = point - self.center
+        reached = self.radius * (1 + 4 * jnp.finfo(y.dtype).eps)
+
+        def outside(search: tuple[Array, Array, Array, Array]) -> Array:
+            steps, _, w, _ = search
+            return (jnp.linalg.norm(w) > reached) & (steps < _MAX_NEWTON_STEPS)
+
+        def newton(search: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
+            steps, mu, w, slope = search
+            mu += (jnp.linalg.norm(w) / self.radius - 1) * (w @ w) / slope
+            solve = positive_solver(jnp.eye(self.dim) + mu * inverse)
+            w = solve(y)
+            return steps + 1, mu, w, solve(w) @ (inverse @ w)
+
+        def to_surface() -> Array:
+            first = jnp.array(0), jnp.zeros((), y.dtype), y, y @ (inverse @ y)
+            return self.project(self.center + lax.while_loop(outside, newton, first)[2])
+
+        return lax.cond(y @ y > self.radius**2, to_surface, lambda: point)
+
+    def check(self) -> None:
+        require(self.center.shape[-1] == self.dim, f"Ball.center must have {self.dim} entries.")

@@ -1,0 +1,55 @@
+"""The axis-aligned box."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxinv import random
+from jaxinv.checks import Vector, require
+from jaxinv.components import component
+from jaxinv.sets.active_set import project_onto_bounds
+
+
+@component
+class Box:
+    """The points between `lower` and `upper`. A tie takes the lower end.
+
+    >>> Box([-1, -1, -1], [2, 2, 2]).argmax(jnp.array([1.0, 0.0, -1.0])).tolist()
+    [2.0, -1.0, -1.0]
+    """
+
+    lower: Vector
+    upper: Vector
+
+    @property
+    def dim(self) -> int:
+        return self.lower.shape[-1]
+
+    @property
+    def center(self) -> Array:
+        return (self.lower + self.upper) / 2
+
+    @property
+    def diameter(self) -> Array:
+        return jnp.linalg.norm(self.upper - self.lower)
+
+    @property
+    def largest_norm(self) -> Array:
+        return jnp.linalg.norm(jnp.maximum(-self.lower, self.upper))
+
+    def argmax(self, c: Array) -> Array:
+        return jnp.where(jnp.asarray(c) > 0, self.upper, self.lower)
+
+    def sample(self, key: Array) -> Array:
+        """Draw uniformly from the inside."""
+        return self.lower + (self.upper - self.lower) * random.uniform(key, (self.dim,))
+
+    def project(self, point: Array) -> Array:
+        return jnp.clip(jnp.asarray(point), self.lower, self.upper)
+
+    def project_in_norm(self, point: Array, inverse: Array, start: Array) -> Array:
+        """Minimise (w − point)ᵀM⁻¹(w − point) from the feasible `start`; M is `inverse`."""
+        return project_onto_bounds(point, inverse, self.lower, self.upper, start)
+
+    def check(self) -> None:
+        require(self.upper.shape[-1] == self.dim, "Box.lower and Box.upper differ in length.")
+        require((self.lower <= self.upper).all(), "Box.lower must not be above Box.upper.")

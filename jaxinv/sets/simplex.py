@@ -1,0 +1,64 @@
+"""The probability simplex."""
+
+import math
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxinv import random
+from jaxinv.checks import Count
+from jaxinv.components import component
+from jaxinv.sets.active_set import project_onto_bounds
+
+
+@component
+class Simplex:
+    """The `dim` non-negative coordinates that sum to 1. Ties go to the first vertex.
+
+    >>> Simplex(3).project(jnp.array([1.0, 0.5, -1.0])).tolist()
+    [0.75, 0.25, 0.0]
+    """
+
+    dim: Count
+    diameter = math.sqrt(2)
+    largest_norm = 1.0
+
+    @property
+    def center(self) -> Array:
+        return jnp.ones(self.dim) / self.dim
+
+    def argmax(self, c: Array) -> Array:
+        return (jnp.arange(self.dim) == jnp.argmax(jnp.asarray(c))).astype(float)
+
+    def sample(self, key: Array) -> Array:
+        """Draw uniformly."""
+        waits = jnp.log(random.uniform(key, (self.dim,)))
+        return waits / jnp.sum(waits)
+
+    def project(self, point: Array) -> Array:
+        """Michelot's method: raise a threshold until no more coordinates fall below it."""
+        point = jnp.asarray(point)
+        point = point - jnp.max(point)
+
+        def rise(search: tuple[Array, Array]) -> tuple[Array, Array]:
+            above = point > search[0]
+            threshold = (jnp.sum(jnp.where(above, point, 0)) - 1) / jnp.sum(above, dtype=float)
+            return threshold, search[0]
+
+        first = rise((-jnp.ones(()), -jnp.ones(())))
+        # The threshold depends only on which coordinates are above it, so this ends in dim steps.
+        threshold, _ = lax.while_loop(lambda search: search[0] > search[1], rise, first)
+        return jnp.maximum(point - threshold, 0)
+
+    def project_in_norm(self, point: Array, inverse: Array, start: Array) -> Array:
+        """Minimise (w − point)ᵀM⁻¹(w − point) from the feasible `start`; M is `inverse`."""
+        pull = jnp.sum(inverse, axis=1)
+        on_plane = point - pull * ((jnp.sum(point) - 1) / jnp.sum(pull))
+
+        def to_face() -> Array:
+            along_plane = inverse - jnp.outer(pull, pull) / jnp.sum(pull)
+            lower, upper = jnp.zeros(self.dim), jnp.full(self.dim, jnp.inf)
+            w = project_onto_bounds(on_plane, along_plane, lower, upper, start)
+            return w / jnp.sum(w)
+
+        return lax.cond(jnp.any(on_plane < 0), to_face, lambda: on_plane)

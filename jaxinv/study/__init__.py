@@ -1,0 +1,1 @@
+"""Studies: all that touches threads, files and screens."""

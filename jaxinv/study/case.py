@@ -1,0 +1,134 @@
+"""One problem and its learners, checked and cut into jobs."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxinv.checks import InputError, require, whole_number
+from jaxinv.engine import arguments
+from jaxinv.engine.simulate import check_seed
+from jaxinv.engine.strategy import choose_strategy, measure
+from jaxinv.engine.tile import Setup
+from jaxinv.protocols import Learner, Problem, Spec
+from jaxinv.study.describe import describe
+
+_VARIABLES = 5
+# A call holds a tile's state several times over: its input, its output and scratch space.
+_COPIES = 4
+
+
+@dataclass(frozen=True)
+class Job:
+    """Learners that differ only in numbers, so that they compile once and share the draws."""
+
+    problem: Problem
+    learners: dict[str, Learner]
+    dtype: str
+    setup: Setup
+    seed: int
+    record: np.ndarray
+
+
+@dataclass(frozen=True)
+class Case:
+    problem: Problem
+    learners: dict[str, Learner]
+    rounds: int
+    trials: int
+    seed: int
+    record: np.ndarray
+    keep: tuple[str, ...]
+    dtypes: dict[str, str]
+
+    def configuration(self) -> dict[str, Any]:
+        """Return all that the results depend on, as JSON data."""
+        return describe(vars(self))
+
+    def jobs(self) -> list[Job]:
+        groups: dict[Any, dict[str, Learner]] = {}
+        for label, learner in self.learners.items():
+            leaves, structure = jax.tree.flatten(learner)
+            kind = structure, tuple(map(np.shape, leaves)), self.dtypes[label]
+            groups.setdefault(kind, {})[label] = learner
+        return [self._job(learners, dtype) for (_, _, dtype), learners in groups.items()]
+
+    def _job(self, learners: dict[str, Learner], dtype: str) -> Job:
+        label, learner = next(iter(learners.items()))
+        with jax.enable_x64(dtype == "float64"):
+            footprint = measure(self.problem, learner, self.rounds)
+        share = -(-self.trials // workers())
+        strategy = choose_strategy(self.problem, learner, footprint, share, jax.default_backend())
+        tile = strategy.tile * (len(learners) * footprint.state + footprint.scene)
+        arguments.check_memory(
+            min(workers(), self.trials) * _COPIES * (tile + strategy.window * footprint.scene),
+            f"The working state of {label!r}",
+            "make the problem's dim or size smaller",
+        )
+        setup = Setup(self.rounds, self.keep, strategy)
+        return Job(self.problem, learners, dtype, setup, self.seed, self.record)
+
+    def result_bytes(self) -> int:
+        dim = self.problem.spec(self.rounds).domain.dim
+        each_round = _VARIABLES + dim * ("decision" in self.keep)
+        each_trial = len(self.record) * each_round + dim * len(self.keep)
+        return 8 * len(self.learners) * self.trials * each_trial
+
+
+def workers() -> int:
+    """Return how many tiles to play at once: one for each core that this process may use."""
+    if jax.default_backend() != "cpu":
+        return 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def make_case(
+    problem: Problem,
+    learners: Learner | Mapping[str, Learner],
+    *,
+    rounds: int,
+    trials: int,
+    seed: int = 0,
+    record: Any = None,
+    keep: Any = (),
+    dtype: Any = None,
+) -> Case:
+    """Check `run`'s arguments."""
+    whole_number(1).check("trials", trials)
+    check_seed(seed)
+    require(
+        not isinstance(learners, list | tuple),
+        'learners must be one learner or a mapping from labels, such as {"ons": ONS()}.',
+    )
+    labelled = (
+        dict(learners) if isinstance(learners, Mapping) else {type(learners).__name__: learners}
+    )
+    require(labelled, "learners must hold at least one learner.")
+    with jax.enable_x64(True):
+        spec = arguments.check_problem(problem, rounds)
+        for label, learner in labelled.items():
+            check_label(label, "learner")
+            arguments.check_learner(learner, spec, f"The learner {label!r}")
+        dtypes = {label: _precision(learner, spec, dtype) for label, learner in labelled.items()}
+    recorded, kept = arguments.recorded_rounds(record, rounds), arguments.check_keep(keep)
+    return Case(problem, labelled, int(rounds), int(trials), int(seed), recorded, kept, dtypes)
+
+
+def check_label(label: Any, what: str) -> None:
+    require(
+        isinstance(label, str) and label.strip() and label.isprintable(),
+        f"A {what}'s label must be one line of text, not {label!r}.",
+    )
+
+
+def _precision(learner: Any, spec: Spec, dtype: Any) -> str:
+    if dtype is None:
+        suffices = hasattr(learner, "float32_suffices") and learner.float32_suffices(spec)
+        return "float32" if suffices else "float64"
+    name = getattr(dtype, "__name__", str(dtype))
+    if name not in ("float32", "float64", "float"):
+        raise InputError(f'dtype must be "float32", "float64" or None, not {dtype!r}.')
+    return np.dtype(name).name

@@ -1,0 +1,73 @@
+"""The kinds that a study file may name, and how its tables become components."""
+
+import dataclasses
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from jaxinv import agents, learners, problems, sets
+from jaxinv.checks import require, require_known
+from jaxinv.components import parameters
+
+_MODULES = {"problem": problems, "learner": learners, "agent": agents, "set": sets}
+_FAMILY_OF_FIELD = {"agent": "agent", "domain": "set"}
+
+
+def kinds(family: str) -> dict[str, type]:
+    """Return a family's kinds, but for those that need Python code."""
+    module = _MODULES[family]
+    classes = {name: getattr(module, name) for name in module.__all__}
+    return {name: cls for name, cls in classes.items() if not getattr(cls, "needs_code", False)}
+
+
+def signature(cls: type) -> str:
+    """Return a kind with its parameters and their defaults, such as `OGD(step=None)`."""
+    shown = [
+        name if parameter.default is parameter.empty else f"{name}={parameter.default!r}"
+        for name, parameter in inspect.signature(cls).parameters.items()
+    ]
+    return f"{cls.__name__}({', '.join(shown)})"
+
+
+def listing() -> str:
+    sections = (
+        "\n".join(
+            [
+                f"{family.capitalize()} kinds:",
+                *(f"  {signature(c)}" for c in kinds(family).values()),
+            ]
+        )
+        for family in _MODULES
+    )
+    return "\n\n".join(sections)
+
+
+def build(family: str, table: Any, where: str, also: tuple[str, ...] = ()) -> Any:
+    """Make the component that a table describes.
+
+    For messages, `where` names the table, and `also` the keys that the caller took from it.
+    """
+    require(isinstance(table, Mapping), f"{where} must be a table with a kind, not {table!r}.")
+    known = kinds(family)
+    require("kind" in table, f"{where} needs a kind, one of {', '.join(known)}.")
+    require_known(table["kind"], known, f"{where} kind")
+    cls = known[table["kind"]]
+    values = {}
+    for name, value in table.items():
+        if name == "kind":
+            continue
+        require_known(name, [*parameters(cls), *also], f"{where} key")
+        if name in _FAMILY_OF_FIELD:
+            value = build(_FAMILY_OF_FIELD[name], value, f"{where}.{name}")
+        values[name] = whole(value) if parameters(cls)[name].static else value
+    for field in dataclasses.fields(cls):
+        given = field.name in values or field.default is not dataclasses.MISSING
+        require(given, f"{where} needs the key {field.name!r}, as in {signature(cls)}.")
+    return cls(**values)
+
+
+def whole(value: Any) -> Any:
+    """Read a count that was typed as 1e4."""
+    if isinstance(value, list):
+        return [whole(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

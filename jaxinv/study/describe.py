@@ -1,0 +1,67 @@
+"""Components as plain data, for a result's record of its configuration."""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxinv.components import is_component, parameters
+
+_LISTED_ENTRIES = 1000
+
+
+def describe(value: Any) -> Any:
+    """Return JSON data. Large arrays, and the source of users' code, are given by their hashes.
+
+    >>> import jaxinv as ji
+    >>> describe(ji.learners.OGD(step=0.04))
+    {'kind': 'OGD', 'step': 0.04}
+    """
+    if is_component(value):
+        fields = {name: describe(getattr(value, name)) for name in parameters(type(value))}
+        return {"kind": type(value).__name__} | fields | _source(type(value))
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, Mapping):
+        return {str(name): describe(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [describe(item) for item in value]
+    if isinstance(value, functools.partial):
+        return describe({"function": value.func, "args": value.args, "keywords": value.keywords})
+    if callable(value):
+        return {"function": getattr(value, "__qualname__", type(value).__name__)} | _source(value)
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf":
+        return type(value).__name__
+    if array.size <= _LISTED_ENTRIES:
+        return array.tolist()
+    return {"shape": list(array.shape), "sha256": _digest(array.tobytes())}
+
+
+def title(value: Any) -> str:
+    """Return a short form such as `Segments(dim=20)`, without arrays or defaults."""
+    shown = []
+    for name in parameters(type(value)):
+        field = getattr(value, name)
+        if is_component(field) and name == "agent" and type(field).__name__ == "Optimal":
+            continue
+        if is_component(field):
+            shown.append(title(field))
+        elif isinstance(field, int | float | str) and field != getattr(type(value), name, None):
+            shown.append(f"{name}={field}")
+    return f"{type(value).__name__}({', '.join(sorted(shown, key=lambda text: '(' in text))})"
+
+
+def _source(code: Any) -> dict[str, str]:
+    if not getattr(code, "__module__", "").startswith("jaxinv."):
+        with contextlib.suppress(OSError, TypeError):  # typed at a prompt, or built in
+            return {"source": _digest(inspect.getsource(code).encode())}
+    return {}
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

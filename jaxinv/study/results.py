@@ -1,0 +1,139 @@
+"""Gathering pieces into a labelled Dataset."""
+
+import json
+from typing import Any
+
+import jax
+import jaxlib
+import numpy as np
+import xarray as xr
+
+from jaxinv import __version__
+from jaxinv.checks import require
+from jaxinv.study.case import Case, Job
+from jaxinv.study.describe import title
+from jaxinv.study.piece import Piece
+
+FORMAT_VERSION = 1
+_VERSIONS = {
+    "jaxinv_version": __version__,
+    "jax_version": jax.__version__,
+    "jaxlib_version": jaxlib.__version__,
+}
+_ORDER = ("regret", "observed_regret", "surrogate_regret", "mistakes", "loss", "bound")
+
+
+class Gatherer:
+    """One case's arrays, over learner and trial, as they fill."""
+
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        self.recorded: dict[str, np.ndarray] = {}
+        self.final: dict[str, np.ndarray] = {}
+
+    def take(self, job: Job, piece: Piece) -> None:
+        labels, first = list(self.case.learners), piece.position.first
+        trials = slice(first, min(first + job.setup.strategy.tile, self.case.trials))
+        for setting, label in enumerate(job.learners):
+            row = labels.index(label)
+            for name, values in piece.recorded.items():
+                whole = self._array(self.recorded, name, values, len(self.case.record))
+                rounds = slice(piece.offset, piece.offset + values.shape[2])
+                whole[row, trials, rounds] = values[setting, : trials.stop - first]
+            for name, values in piece.final.items():
+                part = values[setting % len(values), : trials.stop - first]
+                self._array(self.final, name, values)[row, trials] = part
+
+    def _array(self, arrays: dict[str, np.ndarray], name: str, like: Any, *rounds: int) -> Any:
+        if name not in arrays:
+            shape = (
+                len(self.case.learners),
+                self.case.trials,
+                *rounds,
+                *like.shape[2 + len(rounds) :],
+            )
+            arrays[name] = np.empty(shape, float if like.dtype.kind == "f" else np.int64)
+        return arrays[name]
+
+    def dataset(self) -> xr.Dataset:
+        case, failed_at = self.case, self.final["failed_at"]
+        variables: dict[str, Any] = {}
+        for name in sorted(self.recorded, key=lambda name: (*_ORDER, name).index(name)):
+            values = self.recorded[name]
+            if values.dtype.kind == "i" and failed_at.any():
+                spoilt = (failed_at[..., None] > 0) & (failed_at[..., None] <= case.record)
+                values = np.where(spoilt, np.nan, values)
+            variables[name] = ("learner", "trial", "t", "coordinate")[: values.ndim], values
+        variables["bound_kind"] = "learner", [_bound_kind(one) for one in case.learners.values()]
+        if "average" in case.keep:
+            variables["average"] = ("learner", "trial", "coordinate"), self.final["average"]
+        if "truth" in case.keep:
+            finest = max(enumerate(case.dtypes.values()), key=lambda pair: pair[1])[0]
+            variables["truth"] = ("trial", "coordinate"), self.final["truth"][finest]
+        if failed_at.any():
+            variables["failed_at"] = ("learner", "trial"), failed_at
+        coords = {
+            "learner": [str(label) for label in case.learners],
+            "trial": np.arange(case.trials),
+            "t": case.record,
+            "precision": ("learner", list(case.dtypes.values())),
+        }
+        attrs = {
+            "problem": title(case.problem),
+            **{name: getattr(case, name) for name in ("rounds", "trials", "seed")},
+            "configuration": json.dumps(case.configuration()),
+            "platform": jax.default_backend(),
+            "format_version": FORMAT_VERSION,
+        }
+        return xr.Dataset(variables, coords, attrs | _VERSIONS)
+
+    def first_failure(self) -> str | None:
+        """Describe the first trial that failed, if any did."""
+        failed = np.argwhere(self.final["failed_at"])
+        if len(failed) == 0:
+            return None
+        row, trial = failed[0]
+        label, learner = list(self.case.learners.items())[row]
+        code = int(self.final["failure"][row, trial])
+        cause = self.case.problem.failure
+        if code:
+            cause = getattr(learner, "failures", {}).get(code, f"it reported failure {code}")
+        others = f" (as did {len(failed) - 1:,} other trials)" if len(failed) > 1 else ""
+        return (
+            f"The learner {label!r} failed in trial {trial}, round "
+            f"{self.final['failed_at'][row, trial]} of {title(self.case.problem)}{others}: {cause}."
+        )
+
+
+def _bound_kind(learner: Any) -> str:
+    return getattr(learner, "bound_kind", "each run") if hasattr(learner, "bound") else "none"
+
+
+def as_tree(datasets: dict[str, xr.Dataset]) -> xr.DataTree:
+    """Name each node after its case. The attribute `case` keeps the label exactly."""
+    nodes: dict[str, xr.Dataset] = {}
+    for label, dataset in datasets.items():
+        name = label.replace("/", "_") if label.strip(".") else f"_{label}"
+        while name in nodes or (name != label and name in datasets):
+            name += "_"
+        nodes[name] = dataset.assign_attrs(case=str(label))
+    tree = xr.DataTree(children={str(name): xr.DataTree(node) for name, node in nodes.items()})
+    tree.attrs["format_version"] = FORMAT_VERSION
+    return tree
+
+
+def cases_of(result: xr.Dataset | xr.DataTree) -> dict[str, xr.Dataset]:
+    """Return a result's Datasets by their labels."""
+    if isinstance(result, xr.Dataset):
+        datasets = [result]
+    else:
+        require(isinstance(result, xr.DataTree), "result must come from run, run_study or load.")
+        datasets = [node.to_dataset() for node in result.leaves]
+    cases = {}
+    for dataset in datasets:
+        require("regret" in dataset, "result has no variable 'regret'.")
+        for axis in ("learner", "trial", "t"):  # a selection may have dropped it
+            dataset = dataset if axis in dataset.dims else dataset.expand_dims(axis)
+        label = dataset.attrs.get("case", dataset.attrs.get("problem", ""))
+        cases[label] = dataset.transpose("learner", "trial", "t", ...)
+    return cases
