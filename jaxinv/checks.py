@@ -16,7 +16,7 @@ class InputError(ValueError):
 
 
 def require(condition: Any, message: str) -> None:
-    """Raise `InputError` unless `condition` holds. A traced condition cannot be known, so passes."""
+    """Raise `InputError` unless `condition` holds. A traced condition is unknown, and passes."""
     if not isinstance(condition, jax.core.Tracer) and not condition:
         raise InputError(message)
 

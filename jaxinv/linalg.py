@@ -5,8 +5,9 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array, lax
 
-# Up to this size, a loop over columns beats one LAPACK call for each trial.
-_SMALL = 24
+# Up to this size we loop over columns. That vectorises across trials, and a call to LAPACK, even in
+# a branch that never runs, stops XLA from compiling the loop around it as one function.
+_SMALL = 256
 
 
 def sherman_morrison(inverse: Array, v: Array, weight: Array | float = 1.0) -> tuple[Array, Array]:

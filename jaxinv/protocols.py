@@ -19,7 +19,12 @@ Scores = dict[str, Array]
 class Set(Protocol):
     """Anything that a linear objective can be maximised over.
 
-    A set may also have a relative `tolerance`, if its argmax is less exact than `ROUNDING`.
+    It may also have:
+
+    - `points` and `mask`, if it lists its points.
+    - A relative `tolerance`, if its argmax is less exact than `ROUNDING`.
+    - `surely_picks(c, point)`, a test cheaper than `argmax`, true only if that point of the set is
+      the argmax.
     """
 
     @property

@@ -1,8 +1,8 @@
 """Random draws from ordinary JAX keys, several times faster on a CPU than `jax.random`'s.
 
 The generator is JAX's own, Threefry-2x32 with 20 rounds (Salmon, Moraes, Dror and Shaw, SC 2011),
-written out so that XLA can vectorise it. Values are made in float32 and then cast, so a key gives
-the same draw in both precisions.
+written out so that XLA can vectorise it. A key gives the same draw in both precisions, up to
+float32's rounding.
 """
 
 import math
@@ -34,7 +34,7 @@ def threefry(key: Array, counter: Array) -> tuple[Array, Array]:
             right = right + schedule[(injection + 1) % 3] + injection
         if step % 10 == 9:
             # Two short kernels overlap better in the processor's pipeline than one long one.
-            left, right = _store_pair(left, right)
+            left, right = _store_words(left, right)
     return left, right
 
 
@@ -48,16 +48,21 @@ def uniform(key: Array, shape: tuple[int, ...] = ()) -> Array:
     """Draw from the open interval (0, 1), on a grid of 2²³ points."""
     first, second = _word_pairs(key, shape)
     bits = first ^ ((first ^ second) & _by_row(0, 2**32 - 1))
-    return _finish(((bits >> 9).astype(np.int32).astype(np.float32) + 0.5) * 2.0**-23, shape)
+    return _finish(((bits >> 9).astype(np.int32).astype(float) + 0.5) * 2.0**-23, shape)
 
 
 def normal(key: Array, shape: tuple[int, ...] = ()) -> Array:
     """Draw standard Gaussians by Box–Muller. None is exactly 0, and none is beyond ±6.7."""
     first, second = _word_pairs(key, shape)
+    # Both uniforms are float32 numbers, and neither is at an end of its range.
     level = ((first >> 1) | 1).astype(np.int32).astype(np.float32) * 2.0**-31
-    radius = jnp.sqrt(-2 * jnp.log(jnp.minimum(level, _BELOW_ONE)))
-    radius, phase = _store_pair(radius, second | 1)
-    return _finish(radius * _sine(phase + _by_row(0, 2**30)), shape)
+    quarter_turns = ((lax.bitcast_convert_type(second, np.int32) >> 7) | 1).astype(float) * 2.0**-24
+    radius = jnp.sqrt(-2 * jnp.log(jnp.minimum(level, _BELOW_ONE).astype(float)))
+    radius, quarter_turns = _store_pair(jnp.where(second & 1, -radius, radius), quarter_turns)
+    cosine = _by_row(0, 1).astype(float)
+    return _finish(
+        radius * _sine(cosine * (1 - jnp.abs(quarter_turns)) + (1 - cosine) * quarter_turns), shape
+    )
 
 
 def sphere(key: Array, shape: tuple[int, ...]) -> Array:
@@ -67,7 +72,7 @@ def sphere(key: Array, shape: tuple[int, ...]) -> Array:
     1.0
     """
     z = normal(key, shape)
-    return z * lax.optimization_barrier(1 / jnp.sqrt(jnp.sum(z * z, axis=-1, keepdims=True)))
+    return z * lax.optimization_barrier(1 / jnp.sqrt(jnp.einsum("...i,...i->...", z, z)))[..., None]
 
 
 def _word_pairs(key: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
@@ -75,30 +80,27 @@ def _word_pairs(key: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
 
 
 def _store_pair(first: Array, second: Array) -> tuple[Array, Array]:
-    """Compute two 32-bit arrays in one pass.
+    """Compute two arrays in one pass.
 
     An XLA kernel has one output and recomputes what it shares with others, so the output is made
     a complex number. Kernels that read it vectorise fully only if they use both halves.
     """
-    halves = (lax.bitcast_convert_type(half, np.float32) for half in (first, second))
-    pair = lax.optimization_barrier(lax.complex(*halves))
-    return (
-        lax.bitcast_convert_type(pair.real, first.dtype),
-        lax.bitcast_convert_type(pair.imag, second.dtype),
-    )
+    pair = lax.optimization_barrier(lax.complex(first, second))
+    return pair.real, pair.imag
+
+
+def _store_words(*words: Array) -> list[Array]:
+    halves = _store_pair(*(lax.bitcast_convert_type(word, np.float32) for word in words))
+    return [lax.bitcast_convert_type(half, np.uint32) for half in halves]
 
 
 def _by_row(first: int, second: int) -> Array:
     return lax.optimization_barrier(np.array([[first], [second]], np.uint32))
 
 
-def _sine(phase: Array) -> Array:
-    """Return sin(2π·phase/2³²), folding the phase to within a quarter turn of 0."""
-    far_side = (phase + np.uint32(2**30)) >= np.uint32(2**31)
-    folded = lax.bitcast_convert_type(
-        jnp.where(far_side, np.uint32(2**31) - phase, phase), np.int32
-    )
-    angle = folded.astype(np.float32) * (math.pi * 2.0**-31)
+def _sine(quarter_turns: Array) -> Array:
+    """Return sin(πx/2) for |x| ≤ 1, to within 6e-8."""
+    angle = quarter_turns * (math.pi / 2)
     series = jnp.full_like(angle, _SINE_SERIES[0])
     for coefficient in _SINE_SERIES[1:]:
         series = series * (angle * angle) + coefficient
@@ -107,4 +109,4 @@ def _sine(phase: Array) -> Array:
 
 def _finish(rows: Array, shape: tuple[int, ...]) -> Array:
     values = lax.optimization_barrier(rows).reshape(-1)[: math.prod(shape)]
-    return values.reshape(shape).astype(jnp.result_type(float))
+    return values.reshape(shape)

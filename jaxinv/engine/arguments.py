@@ -28,6 +28,10 @@ def check_problem(problem: Problem, rounds: int) -> Spec:
 
 def check_learner(learner: Learner, spec: Spec, role: str = "The learner") -> None:
     validate_as(role, ("init", "act", "update"), learner)
+    require(
+        getattr(spec.domain, "diameter", 1) > 0,
+        "The domain is a single point, so there is nothing to learn.",
+    )
     games = getattr(learner, "games", (spec.game,))
     require(
         spec.game in games,

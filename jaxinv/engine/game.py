@@ -20,14 +20,14 @@ class Player(NamedTuple):
     state: Any
     memory: Any
     scores: Scores
-    decision: Array | None
+    decision: Any
     failed_at: Array
 
 
 class Game(NamedTuple):
     """All that is fixed for a trial."""
 
-    problem: Problem
+    problem: Any
     spec: Spec
     truth: Any
     first_memory: Any
@@ -81,11 +81,11 @@ def zeros(shapes: Any, *leading: int) -> Any:
 class Settings(NamedTuple):
     """One learner, or several that differ only in numbers and so can share a problem's draws.
 
-    Several are stacked along a first axis, as is all that belongs to them, and `index` counts them.
+    Several are stacked along a first axis, as is all that belongs to them. `numbers` counts them.
     """
 
     learners: Any
-    index: Array | None
+    numbers: Array | None
 
     @classmethod
     def of(cls, learners: Sequence[Learner]) -> "Settings":
@@ -96,6 +96,6 @@ class Settings(NamedTuple):
 
     def map(self, function: Callable[..., Any], *theirs: Any) -> Any:
         """Call `function` for each in turn: under `vmap`, every rare branch would always run."""
-        if self.index is None:
+        if self.numbers is None:
             return function(self.learners, *theirs)
-        return lax.map(lambda args: function(*args[1:]), (self.index, self.learners, *theirs))
+        return lax.map(lambda args: function(*args[1:]), (self.numbers, self.learners, *theirs))

@@ -14,7 +14,7 @@ def lock_step(
     def play(round: Array, carry: tuple[Player, Scores]) -> tuple[Player, Scores]:
         players, dealt = carry
         scene, scores = game.deal(round)
-        players = settings.map(lambda *pair: game.play(*pair, scene, round), players)
+        players = settings.map(lambda learner, one: game.play(learner, one, scene, round), players)
         return players, add(dealt, scores)
 
     return lax.fori_loop(played + 1, stop + 1, play, (players, dealt))

@@ -32,8 +32,8 @@ def split_by_round(feasible: Set, rounds: int) -> tuple[list[Any], Callable[[lis
     flags = _per_round(feasible, rounds)
 
     def set_of(row: list[Any]) -> Any:
-        return structure.unflatten(
-            [a if b is None else b for a, b in zip(leaves, row, strict=True)]
+        return jax.tree.unflatten(
+            structure, [a if b is None else b for a, b in zip(leaves, row, strict=True)]
         )
 
     return [leaf if flag else None for leaf, flag in zip(leaves, flags, strict=True)], set_of

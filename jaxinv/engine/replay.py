@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxinv.checks import MATRIX, is_traced, require, require_shape
-from jaxinv.components import cast, validate, validate_as
+from jaxinv.components import cast, is_component, validate, validate_as
 from jaxinv.engine import arguments
 from jaxinv.engine.compiler import exact_products, tuned_jit
 from jaxinv.engine.game import Game, Player
@@ -110,9 +110,10 @@ def _require_unchanged(spec: Spec, **given: Any) -> None:
     for name, value in given.items():
         held = getattr(spec, name)
         if value is not None and not is_traced((value, held)):
-            same = jax.tree.structure(value) == jax.tree.structure(held) and all(
+            pairs = zip(jax.tree.leaves(value), jax.tree.leaves(held), strict=True)
+            same = (not is_component(held) or type(value) is type(held)) and all(
                 np.shape(a) == np.shape(b) and np.allclose(a, b, rtol=1e-6, atol=0)
-                for a, b in zip(jax.tree.leaves(value), jax.tree.leaves(held), strict=True)
+                for a, b in pairs
             )
             require(same, f"{name} differs from the one in state; leave it out to go on.")
 
@@ -130,7 +131,7 @@ def _replay(_: None, learner: Learner, feasible: Set, chosen: Array, state: Repl
     game = Game(Observed(), state.spec, None, None, state.key, state.key)
     rows, set_of = split_by_round(feasible, len(chosen))
 
-    def play(player: Player, row: tuple[Any, Array, Array]) -> tuple[Player, tuple[Array, Array]]:
+    def play(player: Player, row: Any) -> tuple[Player, Any]:
         fields, choice, round = row
         player = game.play(learner, player, (set_of(fields), choice), round)
         return player, (jnp.where(player.failed_at == 0, player.decision, jnp.nan), player.memory)

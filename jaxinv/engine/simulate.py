@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxinv.checks import require, whole_number
+from jaxinv.checks import is_traced, require, whole_number
 from jaxinv.engine import arguments
 from jaxinv.engine.compiler import tuned_jit
 from jaxinv.engine.game import Settings
@@ -47,17 +47,20 @@ def trial_keys(seed: int, trials: int) -> Array:
 
 
 def check_seed(seed: int) -> None:
+    require(not is_traced(seed), "seed must be concrete; under jit or vmap, pass keys instead.")
     whole_number(0, 2**63 - 1).check("seed", seed)
 
 
 def keys_of(seed: Any, trials: np.ndarray) -> Array:
     # Without x64, jax.random.key would drop a seed's high word.
-    with jax.enable_x64(True):
-        root = jax.random.key(seed, impl="threefry2x32")
-    return _fold_each(root, trials.astype(np.uint32))
+    words = np.array(divmod(int(seed), 2**32), np.uint32)
+    return _fold_each(words, trials.astype(np.uint32))
 
 
-_fold_each = jax.jit(jax.vmap(jax.random.fold_in, (None, 0)))
+@jax.jit
+def _fold_each(words: Array, trials: Array) -> Array:
+    root = jax.random.wrap_key_data(words, impl="threefry2x32")
+    return jax.vmap(jax.random.fold_in, (None, 0))(root, trials)
 
 
 def simulate(

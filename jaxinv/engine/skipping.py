@@ -27,9 +27,10 @@ def _deal_window(game: Game, played: Array, width: int) -> Window:
     return Window(rounds, *across_lanes(game.deal)(rounds))
 
 
-def spent_window(game: Game, width: int) -> Window:
-    """Return a window with no round left in it."""
-    return zeros(jax.eval_shape(lambda: _deal_window(game, jnp.array(0), width)))
+def spent_window(game: Game, played: Array, width: int) -> Window:
+    """Return a window that ends at round `played`."""
+    blank = zeros(jax.eval_shape(lambda: _deal_window(game, played, width)))
+    return blank._replace(rounds=blank.rounds + played)
 
 
 def skip_through(
@@ -49,12 +50,13 @@ def skip_through(
         # This runs once at most. Unlike a cond, it does not copy a window that it keeps.
         window = lax.while_loop(
             lambda window: window.rounds[-1] <= played,
-            lambda _: _deal_window(game, played, width),
+            lambda window: _deal_window(game, window.rounds[-1], width),
             window,
         )
         end = jnp.minimum(stop, window.rounds[-1])
         players = settings.map(
-            lambda *two: _play_mistakes(game, *two, window, played, end), players
+            lambda learner, player: _play_mistakes(game, learner, player, window, played, end),
+            players,
         )
         inside = (window.rounds > played) & (window.rounds <= end)
         sums = {name: jnp.sum(score, -1, where=inside) for name, score in window.scores.items()}
@@ -71,13 +73,15 @@ def _play_mistakes(
         """Pass the correct rounds after `played`. Return the next round to play, or `end` + 1."""
         decision, _ = game.act(learner, player.state, played)
 
-        def differs(scene: Any, round: Array) -> Array:
+        def may_err(scene: Any, round: Array) -> Array:
             feedback, _, _ = game.judge(player.memory, scene, decision, round)
+            if hasattr(feedback.feasible, "surely_picks"):
+                return ~feedback.feasible.surely_picks(decision, feedback.chosen)
             return jnp.any(feedback.suggested != feedback.chosen)
 
         # A decision that is not finite must be played, to fail in the round where it is first used.
         suspect = (
-            across_lanes(differs)(window.scenes, window.rounds) | ~jnp.isfinite(decision).all()
+            across_lanes(may_err)(window.scenes, window.rounds) | ~jnp.isfinite(decision).all()
         )
         upcoming = jnp.min(
             window.rounds, where=suspect & (window.rounds > played), initial=2**31 - 1

@@ -109,7 +109,7 @@ def advance(
             write = functools.partial(lax.dynamic_update_index_in_dim, index=k, axis=0)
             return carry, jax.tree.map(write, reports, report(carry[1], stops[k]))
 
-        window = spent_window(game, width) if width else None
+        window = spent_window(game, played, width) if width else None
         blank = zeros(jax.eval_shape(report, progress, played), len(stops))
         carry, reports = lax.fori_loop(0, count, play_to_stop, ((played, progress, window), blank))
         return carry[1], reports

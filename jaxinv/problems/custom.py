@@ -8,8 +8,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxinv.checks import Positive, require
-from jaxinv.components import cast, component, validate_as
+from jaxinv.components import component, validate_as
 from jaxinv.problems.inverse_game import SLACK, DrawnSets
+from jaxinv.problems.same_draws import with_same_draws
 from jaxinv.protocols import InverseFeedback, Scores, Spec
 
 
@@ -17,8 +18,8 @@ from jaxinv.protocols import InverseFeedback, Scores, Spec
 class Inverse(DrawnSets):
     """The inverse game on the sets that `draw(key, round)` returns.
 
-    `draw` runs in float32, so that both precisions meet the same rounds. `gradient_bound` bounds
-    the distance between two points of a set; a trial in which a residual exceeds it has no
+    `draw` is traced in float32, so that both precisions meet the same rounds. `gradient_bound`
+    bounds the distance between two points of a set; a trial in which a residual exceeds it has no
     `bound` from then on. The truth is `domain.sample(key)` unless it is given.
 
     >>> import jaxinv as ji
@@ -39,11 +40,7 @@ class Inverse(DrawnSets):
         return Spec(self.domain, rounds, self.gradient_bound, self.gradient_bound)
 
     def offer(self, truth: Array, key: Array, round: Array) -> Any:
-        return cast(self._draw(key, round.astype(jnp.int32)))
-
-    def _draw(self, key: Array, round: Array) -> Any:
-        with jax.enable_x64(False):
-            return self.draw(key, round)
+        return with_same_draws(self.draw, key, round)
 
     def score(self, spec: Spec, truth: Array, w: Array, feedback: InverseFeedback) -> Scores:
         oversized = jnp.linalg.norm(feedback.gradient) > spec.gradient_bound * (1 + SLACK)
@@ -53,7 +50,8 @@ class Inverse(DrawnSets):
         require(callable(self.draw), "Inverse.draw must be a function of a key and a round.")
         validate_as("Inverse.domain", ("project",), self.domain)
         super().check()
-        first = self._draw(jax.random.key(0), jnp.int32(1))
+        with jax.enable_x64(False):
+            first = self.draw(jax.random.key(0), jnp.array(1))
         validate_as("What Inverse.draw returns", ("argmax",), first)
         require(
             first.dim == self.domain.dim,

@@ -64,3 +64,6 @@ class Segment:
 
     def argmax(self, c: Array) -> Array:
         return jnp.where(self.end @ jnp.asarray(c) > 0, self.end, -self.end)
+
+    def surely_picks(self, c: Array, point: Array) -> Array:
+        return point @ c > 0

@@ -1,7 +1,7 @@
 """One problem and its learners, checked and cut into jobs."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -115,6 +115,11 @@ def make_case(
         dtypes = {label: _precision(learner, spec, dtype) for label, learner in labelled.items()}
     recorded, kept = arguments.recorded_rounds(record, rounds), arguments.check_keep(keep)
     return Case(problem, labelled, int(rounds), int(trials), int(seed), recorded, kept, dtypes)
+
+
+def check_results_fit(cases: Iterable[Case]) -> None:
+    needed = sum(case.result_bytes() for case in cases)
+    arguments.check_memory(needed, "The results", "use fewer trials or a shorter record or keep")
 
 
 def check_label(label: Any, what: str) -> None:

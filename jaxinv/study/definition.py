@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxinv.checks import InputError, require, require_known
-from jaxinv.study.case import Case, check_label, make_case
+from jaxinv.study.case import Case, check_label, check_results_fit, make_case
 from jaxinv.study.catalog import build, whole
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "built_in").glob("*.toml"))}
@@ -51,6 +51,7 @@ def read_study(study: str | os.PathLike[str]) -> Study:
     else:
         entries = _tables(table, "problems").items()
         cases = {label: _case(t, f"problems.{label}", learners, shared) for label, t in entries}
+    check_results_fit(cases.values())
     return Study(path.stem, str(table.get("description", "")), cases, single)
 
 

@@ -41,7 +41,7 @@ def load(path: str | os.PathLike[str]) -> xr.Dataset | xr.DataTree:
             tree = opened.load()
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read as a result file: {error}.") from None
-    found = tree.attrs.get("format_version")
-    require(found is not None, f"{path} was not written by jaxinv.")
+    found = tree.attrs.get("format_version", 0)
+    require(found, f"{path} was not written by jaxinv.")
     require(found <= FORMAT_VERSION, f"{path} has format {found}; it needs a newer jaxinv.")
     return tree if tree.children else tree.to_dataset()

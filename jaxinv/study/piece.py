@@ -20,7 +20,7 @@ _start, _advance = tuned_jit(tile.start), tuned_jit(tile.advance)
 
 
 class Position(NamedTuple):
-    """How far the tile that begins at trial `first` has come. `stride` is the next call's rounds."""
+    """How far the tile from trial `first` on has come. Its next call may play `stride` rounds."""
 
     first: int
     played: int = 0
@@ -31,8 +31,8 @@ class Position(NamedTuple):
 class Piece(NamedTuple):
     """Where a tile now stands, and what it gave on the way.
 
-    `recorded` is over setting, trial and the recorded rounds from index `offset` on. `final` is over
-    setting and trial, and is filled in by a tile's last piece.
+    `recorded` is over setting, trial and the recorded rounds from index `offset` on. `final` is
+    over setting and trial, and is filled in by a tile's last piece.
     """
 
     position: Position

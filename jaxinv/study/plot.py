@@ -28,7 +28,7 @@ def plot(result: xr.Dataset | xr.DataTree, *, ax: Any = None) -> Any:
     labels = dict.fromkeys(
         str(label) for case in cases.values() for label in case["learner"].values
     )
-    styles = {
+    styles: dict[str, Any] = {
         label: {"color": _COLORS[k % len(_COLORS)], "linestyle": _DASHES[k % len(_DASHES)]}
         for k, label in enumerate(labels)
     }
@@ -37,7 +37,7 @@ def plot(result: xr.Dataset | xr.DataTree, *, ax: Any = None) -> Any:
     for panel, case in zip(axes, cases.values(), strict=True):
         _draw_curves(panel, case, styles)
 
-    handles = [Line2D([], [], **style) for style in styles.values()]
+    handles: list[Any] = [Line2D([], [], **style) for style in styles.values()]
     handles.append(Patch(color="0.5", alpha=0.25, linewidth=0))
     texts = [*styles, "mean ± 1 standard deviation"]
     if ax is None:

@@ -7,9 +7,8 @@ from typing import Any
 import xarray as xr
 from tqdm.auto import tqdm
 
-from jaxinv.engine.arguments import check_memory
 from jaxinv.protocols import Learner, Problem
-from jaxinv.study.case import Case, make_case
+from jaxinv.study.case import Case, check_results_fit, make_case
 from jaxinv.study.definition import read_study
 from jaxinv.study.piece import Piece, Position
 from jaxinv.study.results import Gatherer, as_tree
@@ -59,6 +58,7 @@ def run(
     """
     options = {"seed": seed, "record": record, "keep": keep, "dtype": dtype}
     case = make_case(problem, learners, rounds=rounds, trials=trials, **options)  # type: ignore
+    check_results_fit([case])
     return run_cases({"": case}, tree=False, progress=progress)
 
 
@@ -69,11 +69,6 @@ def run_study(study: str | os.PathLike[str], *, progress: bool | None = None) ->
 
 def run_cases(cases: Mapping[str, Case], *, tree: bool, progress: bool | None) -> Any:
     """Return a DataTree of the cases or, without `tree`, the one case's Dataset."""
-    check_memory(
-        sum(case.result_bytes() for case in cases.values()),
-        "The results",
-        "use fewer trials, a shorter record or less to keep",
-    )
     gatherers = {label: Gatherer(case) for label, case in cases.items()}
     work = [(job, gatherer) for gatherer in gatherers.values() for job in gatherer.case.jobs()]
     total = sum(case.rounds * case.trials * len(case.learners) for case in cases.values())

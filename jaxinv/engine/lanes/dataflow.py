@@ -5,12 +5,7 @@ from typing import Any
 
 from jax.extend.core import Literal
 
-_CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "closed_call": "call_jaxpr"}
-
-
-def called(eqn: Any) -> Any:
-    """Return the jaxpr that an equation merely calls, or None."""
-    return eqn.params.get(_CALLS.get(eqn.primitive.name))
+from jaxinv.jaxprs import called
 
 
 def varying_outputs(closed: Any, inputs: Sequence[bool]) -> list[bool]:

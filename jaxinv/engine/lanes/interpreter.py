@@ -6,13 +6,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
-from jax.extend.core import Literal
 
 from jaxinv.engine.lanes import dataflow
-from jaxinv.engine.lanes.rules import apply_rule, bind
+from jaxinv.engine.lanes.rules import apply_rule
 from jaxinv.engine.lanes.values import Value, pack, unpack
+from jaxinv.jaxprs import bind, called, interpret
 
 
 def across_lanes(function: Callable[..., Any], axis: int = -1) -> Callable[..., Any]:
@@ -23,40 +22,29 @@ def across_lanes(function: Callable[..., Any], axis: int = -1) -> Callable[..., 
         leaves = [jnp.moveaxis(leaf, axis, -1) for leaf in leaves]
         lanes = leaves[0].shape[-1]
         one = [jax.ShapeDtypeStruct(leaf.shape[:-1], leaf.dtype) for leaf in leaves]
-        closed, shapes = jax.make_jaxpr(function, return_shape=True)(*structure.unflatten(one))
+        closed, shapes = jax.make_jaxpr(function, return_shape=True)(
+            *jax.tree.unflatten(structure, one)
+        )
         results = _evaluate(closed, [Value(leaf, True) for leaf in leaves], lanes)
         arrays = [jnp.moveaxis(result.spread(lanes), -1, axis) for result in results]
-        return jax.tree.structure(shapes).unflatten(arrays)
+        return jax.tree.unflatten(jax.tree.structure(shapes), arrays)
 
     return batched
 
 
 def _evaluate(closed: Any, args: Sequence[Value], lanes: int) -> list[Value]:
-    jaxpr = closed.jaxpr
-    known = dict(zip(jaxpr.invars, args, strict=True))
-    known |= {v: Value(c, False) for v, c in zip(jaxpr.constvars, closed.consts, strict=True)}
-
-    def read(var: Any) -> Value:
-        if isinstance(var, Literal):
-            return Value(np.asarray(var.val, var.aval.dtype), False)
-        return known[var]
-
-    for eqn in jaxpr.eqns:
-        inputs = [read(var) for var in eqn.invars]
+    def apply(eqn: Any, inputs: list[Value]) -> list[Value]:
         varying = [value.varies for value in inputs]
-        if (inner := dataflow.called(eqn)) is not None and (
-            any(varying) or eqn.primitive.name != "jit"
-        ):
-            results = _evaluate(inner, inputs, lanes)
-        elif not any(varying):
-            results = [Value(array, False) for array in bind(eqn, *(v.array for v in inputs))]
-        elif control := _CONTROL_FLOW.get(eqn.primitive.name):
+        if (inner := called(eqn)) is not None and (any(varying) or eqn.primitive.name != "jit"):
+            return _evaluate(inner, inputs, lanes)
+        if not any(varying):
+            return [Value(array, False) for array in bind(eqn, *(v.array for v in inputs))]
+        if control := _CONTROL_FLOW.get(eqn.primitive.name):
             outputs = dataflow.varying_results(eqn, varying)
-            results = unpack(control(eqn, inputs, outputs, lanes), outputs)
-        else:
-            results = apply_rule(eqn, inputs, lanes)
-        known.update(zip(eqn.outvars, results, strict=True))
-    return [read(var) for var in jaxpr.outvars]
+            return unpack(control(eqn, inputs, outputs, lanes), outputs)
+        return apply_rule(eqn, inputs, lanes)
+
+    return interpret(closed, args, apply, lambda array: Value(array, False))
 
 
 def _where(taken: Any, new: Sequence[Any], old: Sequence[Any]) -> list[Any]:

@@ -79,6 +79,8 @@ def _dot(eqn: Any, inputs: list[Value], lanes: int) -> list[Any] | None:
         free = [axis for axis in range(len(value.shape)) if axis not in (*inner, *outer)]
         order = [*inner, *outer, *free] + [len(value.shape)] * value.varies
         array = lax.transpose(jnp.asarray(value.array, result.dtype), order)
+        if array.size < size * result.size * lanes and value.varies:
+            array = lax.optimization_barrier(array)  # each entry is used several times
         places = [*range(1 + len(outer)), *range(placed, placed + len(free))]
         places += [result.ndim + 1] * value.varies
         factors.append((array.reshape(size, *array.shape[len(inner) :]), places))

@@ -13,18 +13,13 @@ from jax import lax
 
 from jaxinv.engine.lanes import reductions
 from jaxinv.engine.lanes.values import Value
+from jaxinv.jaxprs import bind
 
 # Up to this many rows, choosing among all of them beats a gather.
 _SELECTABLE = 64
 
 _Rule = Callable[[Any, list[Value], int], list[Any] | None]
 _RULES: dict[str, _Rule] = dict(reductions.RULES)
-
-
-def bind(eqn: Any, *arrays: Any, **changed: Any) -> list[Any]:
-    primitive = eqn.primitive
-    results = primitive.bind(*arrays, **primitive.get_bind_params(eqn.params | changed))
-    return list(results) if primitive.multiple_results else [results]
 
 
 def apply_rule(eqn: Any, inputs: list[Value], lanes: int) -> list[Value]:

@@ -1,0 +1,69 @@
+"""What several test modules share."""
+
+import functools
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import jaxinv as ji
+from jaxinv.engine import tile
+from jaxinv.engine.compiler import tuned_jit
+from jaxinv.engine.game import Settings
+from jaxinv.engine.strategy import Strategy
+
+ROOT = Path(__file__).parents[1]
+PUBLIC_DATA = ROOT.parent / "shared" / "data"
+needs_public_data = pytest.mark.skipif(not PUBLIC_DATA.is_dir(), reason="needs the public data")
+
+LOCK_STEP = Strategy(8, lanes=True)
+SKIPPING = Strategy(8, lanes=False, window=16)
+ONE_AT_A_TIME = Strategy(8, lanes=False)
+
+
+@ji.component
+class Perceptron:
+    rate: float = 0.1
+    skips_correct_rounds = True
+
+    def init(self, spec):
+        return spec.domain.center
+
+    def act(self, spec, state, key):
+        return state, state
+
+    def update(self, spec, state, feedback):
+        return spec.domain.project(state - self.rate * feedback.gradient)
+
+
+def in_float64(test):
+    """For hypothesis, which takes no function-scoped fixtures."""
+
+    @functools.wraps(test)
+    def wrapped(*args, **kwargs):
+        with jax.enable_x64(True):
+            return test(*args, **kwargs)
+
+    return wrapped
+
+
+@tuned_jit
+def _whole(setup, problem, learner, keys, record):
+    fixed = setup, problem, Settings.of([learner]), keys
+    first, truth = tile.start(*fixed)
+    last, reports = tile.advance(*fixed, first, jax.numpy.array(0), record, len(record))
+    return reports | {"failed_at": last.players.failed_at, "truth": truth}, last.players
+
+
+def play(strategy, problem, learner, record, keep=()):
+    """Play one tile with a given strategy. Return the reports and the final players."""
+    setup = tile.Setup(record[-1], keep, strategy)
+    return _whole(setup, problem, learner, ji.trial_keys(0, strategy.tile), np.array(record))
+
+
+def assert_mean(values, expected, their_error=0.0):
+    """Hold a sample's mean to within four standard errors of the difference."""
+    values = np.asarray(values)
+    error = np.hypot(values.std(ddof=1) / np.sqrt(len(values)), their_error)
+    assert abs(values.mean() - expected) <= 4 * error, (values.mean(), expected, error)

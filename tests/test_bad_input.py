@@ -1,0 +1,102 @@
+import re
+
+import jax
+import numpy as np
+import pytest
+
+import jaxinv as ji
+from jaxinv.learners import OGD, ONS
+from jaxinv.problems import Adversary, FiniteSets, Inverse, Segments
+from jaxinv.sets import Ball, Box, Finite
+
+
+def offering(region):
+    return Inverse(lambda key, round: region, Ball(2), 1.0)
+
+
+@ji.component
+class BanditOnly(OGD):
+    games = ("bandit",)
+
+
+class Undecorated:
+    init = act = update = None
+
+
+REFUSED_RUNS = [
+    ({"problem": Segments(0)}, "Segments.dim must be a whole number from 1"),
+    ({"problem": Segments(2.5)}, "Segments.dim must be a whole number"),
+    ({"problem": Segments("20")}, "not '20'"),
+    ({"problem": Segments(True)}, "not True"),
+    ({"problem": Segments}, "pass Segments(...)"),
+    ({"problem": ONS()}, "The problem cannot be a ONS"),
+    ({"problem": Adversary(1)}, "Adversary.dim must be a whole number from 2"),
+    ({"problem": FiniteSets(2, 0)}, "FiniteSets.size"),
+    ({"problem": Segments(2, truth=[1, 0, 0])}, "Segments.truth must have 2 entries"),
+    ({"problem": Segments(2, truth=[1, np.nan])}, "Segments.truth must be a non-empty vector"),
+    ({"problem": Segments(2, agent="optimal")}, "Segments.agent"),
+    ({"problem": offering(Box([0, 1], [1, 0]))}, "Box.lower must not be above Box.upper"),
+    ({"problem": offering(Finite(np.zeros((0, 2))))}, "Finite.points must be a non-empty"),
+    ({"problem": offering(Finite([[1, 2], [3]]))}, "Finite.points must be"),
+    ({"problem": offering(Finite([[1, 2]], [False]))}, "the set is empty"),
+    ({"problem": offering(Finite([[1, np.nan]]))}, "Finite.points must be finite"),
+    ({"problem": offering(Ball(3))}, "sets of dimension 3"),
+    ({"problem": offering(np.ones(2))}, "What Inverse.draw returns"),
+    ({"problem": Inverse(lambda key, round: Ball(2), Ball(2, -1.0), 1.0)}, "Ball.radius"),
+    ({"problem": Inverse(lambda key, round: Ball(2), Finite([[1, 2]]), 1.0)}, "Inverse.domain"),
+    ({"problem": Inverse(lambda key, round: Ball(1), Box([1], [1]), 1.0)}, "a single point"),
+    ({"learners": ONS(eta=-1)}, "ONS.eta must be a positive number, not -1"),
+    ({"learners": OGD(step=np.nan)}, "OGD.step must be a positive number, not nan"),
+    ({"learners": OGD(step="0.1")}, "OGD.step"),
+    ({"learners": OGD(step=[0.1, 0.2])}, "OGD.step"),
+    ({"learners": BanditOnly()}, "BanditOnly cannot play this problem"),
+    ({"learners": Undecorated()}, "@jaxinv.component"),
+    ({"learners": {}}, "at least one learner"),
+    ({"learners": [ONS()]}, "a mapping from labels"),
+    ({"learners": {1: ONS()}}, "label must be one line of text"),
+    ({"rounds": 0}, "rounds must be"),
+    ({"rounds": 10**10}, "rounds must be a whole number from 1 to 1,000,000,000"),
+    ({"trials": -5}, "trials must be"),
+    ({"seed": 0.5}, "seed must be"),
+    ({"record": [0, 5]}, "record must be"),
+    ({"record": [11]}, "from 1 to 10"),
+    ({"keep": ["decisions"]}, "did you mean 'decision'?"),
+    ({"dtype": "float16"}, "dtype must be"),
+    ({"trials": 10**9, "rounds": 100}, "The results would take"),
+    ({"problem": Segments(10**6)}, "the limit is 100,000"),
+    ({"problem": Segments(10**5), "dtype": "float64"}, "The working state of 'ONS' would take"),
+]
+
+
+@pytest.mark.parametrize(("changed", "message"), REFUSED_RUNS, ids=[m for _, m in REFUSED_RUNS])
+def test_run_refuses_before_it_plays(changed, message, monkeypatch):
+    monkeypatch.setattr("jaxinv.study.run.play_all", None)
+    arguments = {"problem": Segments(2), "learners": ONS(), "rounds": 10, "trials": 4} | changed
+    with pytest.raises(ji.InputError, match=re.escape(message)):
+        ji.run(**arguments)
+
+
+@pytest.mark.parametrize(
+    ("changed", "message"),
+    [
+        ({"chosen": np.ones((4, 3))}, "chosen must have the shape [rounds, 2], not [4, 3]"),
+        ({"chosen": [[1, np.nan]]}, "chosen must be"),
+        ({"feasible": Finite(np.ones((5, 3, 2)))}, "Finite.points has 5 rounds, but chosen has 4"),
+        ({"feasible": np.ones((4, 3, 2))}, "feasible"),
+        ({"domain": Ball(3)}, "domain has dimension 3"),
+        ({"gradient_bound": 0}, "gradient_bound must be a positive number"),
+        ({"state": 3}, "state must be"),
+    ],
+)
+def test_replay_refuses(changed, message):
+    arguments = {"feasible": Finite(np.ones((3, 2))), "chosen": np.ones((4, 2))} | changed
+    with pytest.raises(ji.InputError, match=re.escape(message)):
+        ji.replay(OGD(), **arguments)
+
+
+@pytest.mark.parametrize(
+    "keys", [3, np.zeros(4), jax.random.key(0, impl="rbg")], ids=["3", "0", "rbg"]
+)
+def test_simulate_refuses_what_is_no_key(keys):
+    with pytest.raises(ji.InputError, match="keys must be"):
+        ji.simulate(Segments(2), OGD(), keys, rounds=5)

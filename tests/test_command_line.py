@@ -1,0 +1,142 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import xarray as xr
+
+import jaxinv as ji
+from jaxinv.cli import main
+from jaxinv.study.definition import BUILT_IN, read_study
+
+STUDY = """\
+rounds = 100
+trials = 16
+
+[problem]
+kind = "Segments"
+dim = 3
+
+[learners.ogd]
+kind = "OGD"
+step = 0.1
+"""
+
+CASES = """\
+rounds = 100
+trials = 16
+
+[problems.z]
+kind = "Segments"
+dim = 3
+learners = ["=slow $x^{$"]
+
+[problems."../a"]
+kind = "Segments"
+dim = 3
+trials = 12
+
+[learners."=slow $x^{$"]
+kind = "OGD"
+step = 0.1
+
+[learners."_../../fast"]
+kind = "OGD"
+step = 0.5
+"""
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = tmp_path / "mine.toml"
+    path.write_text(STUDY)
+    return path
+
+
+def test_run_writes_what_the_library_returns(study, capsys):
+    assert main(["run", "mine.toml"]) == 0
+    expected = ji.run(ji.problems.Segments(3), {"ogd": ji.learners.OGD(0.1)}, rounds=100, trials=16)
+    xr.testing.assert_identical(ji.load("results/mine/result.nc"), expected)
+    table = pd.read_csv("results/mine/summary.csv", index_col="learner")
+    pd.testing.assert_frame_equal(table, ji.summary(expected))
+    assert f"{table.loc['ogd', 'mean']:.2f}" in capsys.readouterr().out
+    assert (study.parent / "results/mine/regret.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_several_cases_and_awkward_labels(study):
+    study.write_text(CASES)
+    for _ in range(2):
+        assert main(["run", "mine.toml", "--out", "deep/out"]) == 0
+    tree = ji.load("deep/out/result.nc")
+    xr.testing.assert_identical(tree, ji.run_study(study))
+    assert [node.regret.shape[:2] for node in tree.children.values()] == [(1, 16), (2, 12)]
+    table = pd.read_csv("deep/out/summary.csv")
+    assert table["case"].tolist() == ["z", "../a", "../a"]
+    assert table["learner"].tolist() == ["'=slow $x^{$", "'=slow $x^{$", "_../../fast"]
+    written = [path for path in study.parent.rglob("*") if path.is_file() and path != study]
+    assert all(path.is_relative_to(study.parent / "deep/out") for path in written)
+
+
+def test_a_different_study_is_not_overwritten_unasked(study, capsys):
+    assert main(["run", "mine.toml"]) == 0
+    saved = study.parent / "results/mine/result.nc"
+    before = saved.read_bytes()
+    study.write_text(STUDY.replace("0.1", "0.2"))
+    assert main(["run", "mine.toml"]) == 1
+    assert "--overwrite" in capsys.readouterr().err
+    assert saved.read_bytes() == before
+    assert main(["run", "mine.toml", "--overwrite"]) == 0
+    assert '"step": 0.2' in ji.load(saved).attrs["configuration"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"Segments"', '"segment"', "Unknown problem kind 'segment'; did you mean 'Segments'?"),
+        ("step", "stepp", "Unknown learners.ogd key 'stepp'; did you mean 'step'?"),
+        ("trials", "trails", "did you mean 'trials'?"),
+        ("trials = 16", "", "needs the key 'trials'"),
+        ("dim = 3", "", "problem needs the key 'dim'"),
+        ("dim = 3", 'dim = "3"', "Segments.dim must be a whole number"),
+        ("dim = 3", 'dim = 3\nagent = "Optimal"', "problem.agent must be a table"),
+        ("dim = 3", 'dim = 3\nlearners = ["odg"]', "did you mean 'ogd'?"),
+        ("0.1", "nan", "OGD.step must be a positive number"),
+        ("0.1", "{a = 1}", "OGD.step must be a positive number"),
+        ("0.1", "0,1", "is not valid TOML"),
+        ('kind = "OGD"', "", "learners.ogd needs a kind"),
+        ("[learners.ogd]", "[learners]", "[learners.LABEL]"),
+        ("[problem]", "[[problem]]", "problem must be a table"),
+        ("16", "1_000_000_000", "the limit is half of this machine's memory"),
+    ],
+)
+def test_a_bad_study_gets_one_sentence(study, capsys, old, new, message):
+    study.write_text(STUDY.replace(old, new))
+    assert main(["run", "mine.toml"]) == 1
+    error = capsys.readouterr().err
+    assert message in error
+    assert error.count("\n") == 1
+    assert not (study.parent / "results").exists()
+
+
+def test_a_study_as_people_save_it(study):
+    clean = read_study(study).cases["Segments"].configuration()
+    study.write_bytes(STUDY.replace("100", "1e2").replace("\n", "\r\n").encode("utf-8-sig"))
+    assert read_study(study).cases["Segments"].configuration() == clean
+    study.write_bytes(STUDY.encode("utf-16"))
+    with pytest.raises(ji.InputError, match="UTF-8"):
+        read_study(study)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_built_in_studies_are_valid_and_listed(name, capsys):
+    assert main(["list"]) == 0
+    listed = capsys.readouterr().out
+    assert read_study(name).description in listed
+    assert "OGD(step=None)" in listed
+
+
+def test_the_program_exits_without_a_traceback():
+    done = subprocess.run([sys.executable, "-m", "jaxinv", "run", "newtn"], capture_output=True)
+    assert done.returncode == 1
+    assert done.stderr.decode() == "jaxinv: Unknown study 'newtn'; did you mean 'newton'?\n"

@@ -1,0 +1,149 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from support import LOCK_STEP, ONE_AT_A_TIME, SKIPPING, Perceptron, play
+
+import jaxinv as ji
+from jaxinv.engine.game import Game
+from jaxinv.engine.strategy import Strategy
+from jaxinv.learners import OGD, ONS
+from jaxinv.problems import Adversary, Boxes, FiniteSets, Inverse, Segments
+
+RECORD = [1, 2, 15, 16, 17, 256, 300]
+
+
+def gaussian_points(key, round):
+    z = jax.random.normal(key, (6, 4))
+    return ji.sets.Finite(z / jnp.linalg.norm(z, axis=1, keepdims=True))
+
+
+OWN = Inverse(gaussian_points, ji.sets.Simplex(4), gradient_bound=2.0)
+
+
+def python_ons(truth, offers):
+    """ONS as its paper has it, with A itself. These rounds never leave the unit ball."""
+    eta, gamma = 1 / 20, 25 / 49
+    w, a = np.zeros(len(truth)), np.eye(len(truth)) * len(truth) / (2 * gamma) ** 2
+    for points in offers:
+        g = points[np.argmax(points @ w)] - points[np.argmax(points @ truth)]
+        yield w, -truth @ g, (w - truth) @ g, g.any()
+        a = a + eta**2 * np.outer(g, g)
+        w = w - np.linalg.solve(a, eta * g) / gamma
+
+
+@pytest.mark.parametrize("strategy", [LOCK_STEP, SKIPPING, ONE_AT_A_TIME])
+def test_against_a_python_loop(strategy, x64):
+    problem, kept = FiniteSets(3, 5), np.array(RECORD) - 1
+    got, players = play(strategy, problem, ONS(), RECORD, ("decision", "average"))
+    for trial, key in enumerate(ji.trial_keys(0, 3)):
+        game = Game.set_up(problem, 300, key)
+        offers = np.asarray(jax.vmap(game.deal)(jnp.arange(1, 301))[0][0].points)
+        w, *scores = map(np.array, zip(*python_ons(np.asarray(game.truth), offers), strict=True))
+        np.testing.assert_allclose(got["decision"][trial], w[kept], atol=1e-9)
+        np.testing.assert_allclose(players.scores["decision"][trial], w.sum(0), atol=1e-9)
+        for name, score in zip(["regret", "surrogate_regret", "mistakes"], scores, strict=True):
+            np.testing.assert_allclose(got[name][trial], score.cumsum()[kept], atol=1e-9)
+
+
+@pytest.mark.parametrize("problem", [Segments(7), Boxes(5), OWN], ids=lambda p: type(p).__name__)
+def test_strategy_and_tile_do_not_change_a_trial(problem):
+    strategies = Strategy(128, lanes=True), Strategy(200, lanes=False, window=64)
+    with jax.enable_x64(True):
+        double = [np.asarray(play(s, problem, ONS(), RECORD)[0]["regret"]) for s in strategies]
+        alone = np.asarray(play(ONE_AT_A_TIME, problem, ONS(), RECORD)[0]["regret"])
+    single = [np.asarray(play(s, problem, ONS(), RECORD)[0]["regret"]) for s in strategies]
+    np.testing.assert_allclose(double[0], double[1][:128], rtol=0, atol=1e-9)
+    np.testing.assert_allclose(double[0][:8], alone, rtol=0, atol=1e-9)
+    for regret in (single[1], double[0]):
+        assert np.isclose(single[0], regret[:128], atol=1e-4).all(axis=1).mean() >= 0.99
+
+
+def test_trial_is_the_same_in_any_company(monkeypatch, x64):
+    options = {"rounds": 600, "seed": 2**40 + 5, "dtype": "float64"}
+    alone = ji.run(Segments(5), ONS(eta=0.1), trials=3, **options).regret[0]
+    learners = {"a": ONS(eta=0.02), "b": OGD(), "c": ONS(eta=0.1)}
+    monkeypatch.setattr("jaxinv.study.schedule.workers", lambda: 3)
+    crowd = ji.run(Segments(5), learners, trials=1100, **options).regret.sel(learner="c")
+    pure = ji.simulate(Segments(5), ONS(eta=0.1), ji.trial_keys(2**40 + 5, 1100), rounds=600)
+    np.testing.assert_allclose(crowd[:3], alone, rtol=0, atol=1e-9)
+    np.testing.assert_allclose(crowd, pure.regret, rtol=0, atol=1e-9)
+
+
+def test_simulate_under_vmap_is_traced_once(x64):
+    keys, traces = ji.trial_keys(0, 20), []
+
+    def regret(rate):
+        traces.append(rate)
+        return ji.simulate(Segments(3), Perceptron(rate), keys, rounds=100, record=[50]).regret
+
+    swept = jax.jit(jax.vmap(regret), compiler_options=ji.compiler_options())
+    got = [swept(jnp.array(rates)) for rates in ([0.1, 0.9], [0.5, 0.9])]
+    assert len(traces) == 1
+    assert got[0].shape == (2, 20, 1)
+    assert got[0].dtype == np.float64
+    np.testing.assert_allclose(got[1][0], regret(0.5), atol=1e-9)
+    assert not np.allclose(got[1][0], got[1][1])
+
+
+def test_simulate_takes_one_key_under_vmap():
+    def regret(keys):
+        return ji.simulate(Segments(20), ONS(), keys, rounds=80).regret
+
+    keys = ji.trial_keys(0, 4)
+    got = jax.jit(jax.vmap(regret))(keys)
+    assert got.dtype == np.float32
+    np.testing.assert_allclose(got, regret(jax.random.key_data(keys)), atol=1e-4)
+
+
+@pytest.mark.parametrize("double", [False, True])
+@pytest.mark.parametrize("problem", [Segments(20), Adversary(5), OWN], ids=["20", "5", "own"])
+def test_simulate_lowers_for_cuda(problem, double):
+    def regret(words):
+        return ji.simulate(problem, ONS(), words, rounds=100).regret
+
+    with jax.enable_x64(double):
+        words = jax.ShapeDtypeStruct((4096, 2), "uint32")
+        text = jax.export.export(jax.jit(regret), platforms=["cuda"])(words).mlir_module()
+    assert f"x4096xf{64 if double else 32}>" in text  # all trials in lock step, on the last axis
+    assert "DEFAULT" not in text  # no product may fall to TF32
+
+
+def test_memory_does_not_grow_with_rounds():
+    def scratch(rounds):
+        def regret(keys):
+            return ji.simulate(Segments(20), ONS(), keys, rounds=rounds, record=[rounds]).regret
+
+        compiled = jax.jit(regret).lower(ji.trial_keys(0, 16)).compile()
+        return compiled.memory_analysis().temp_size_in_bytes
+
+    assert scratch(10**8) <= 1.05 * scratch(1000)
+
+
+@ji.component
+class BreaksDown(Perceptron):
+    """Turns NaN at its first mistake after round 20."""
+
+    def update(self, spec, state, feedback):
+        breaks = (feedback.round > 20) & feedback.gradient.any()
+        return jnp.where(breaks, jnp.nan, super().update(spec, state, feedback))
+
+
+def test_failure_has_the_same_round_in_every_strategy(x64):
+    every = list(range(1, 61))
+    mistakes = np.diff(play(LOCK_STEP, Segments(3), Perceptron(), every)[0]["mistakes"])
+    expected = [next((t + 1 for t in range(21, 60) if row[t - 2]), 0) for row in mistakes]
+    assert np.count_nonzero(expected) > 0
+    for strategy in (LOCK_STEP, SKIPPING):
+        got, _ = play(strategy, Segments(3), BreaksDown(), every)
+        np.testing.assert_array_equal(got["failed_at"], expected)
+        failed = (np.array(expected)[:, None] > 0) & (np.array(expected)[:, None] <= every)
+        np.testing.assert_array_equal(np.isnan(got["regret"]), failed)
+
+
+def test_a_jax_without_some_option_still_runs(monkeypatch):
+    from jaxinv.engine import compiler
+
+    known = ji.compiler_options()
+    monkeypatch.setitem(compiler._CPU_OPTIONS, "xla_no_such_option", True)
+    assert compiler._supported_options.__wrapped__() == known

@@ -1,0 +1,98 @@
+"""The lanes interpreter must be `jax.vmap` by other means."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from jax import lax
+from support import in_float64
+
+import jaxinv as ji
+from jaxinv.engine.lanes import across_lanes
+
+SHARED = np.random.default_rng(0).normal(size=(5, 5))
+LONG = np.random.default_rng(1).normal(size=(5, 71))
+
+
+def halve_until_small(v, m):
+    return lax.while_loop(lambda c: c[0] @ c[0] > 0.1, lambda c: (c[0] / 2, c[1] + 1), (v, 0))
+
+
+def key_of(v):
+    return ji.random.fold_in(jax.random.key(0), jnp.argmax(v))
+
+
+FUNCTIONS = {
+    "broadcast": lambda v, m: (m * v + v[:, None] - 2.0, jnp.where(v > 0, m, 1)),
+    "products": lambda v, m: (m @ v, v @ m, m @ m.T, SHARED @ v, v @ SHARED[0], jnp.outer(v, v)),
+    "einsum": lambda v, m: (jnp.einsum("ij,ij->i", m, SHARED), jnp.einsum("ij,ji", m, m)),
+    "long reductions": lambda v, m: ((v @ LONG).sum(), (v @ LONG).argmin(), (m @ LONG) @ LONG.T),
+    "reductions": lambda v, m: (m.sum(), m.max(0), m.min(1), (m > 0).any(1), v.prod(), v[:0].sum()),
+    "ties and NaN": lambda v, m: (jnp.round(m).argmax(1), jnp.log(v).argmax(), jnp.log(v).argmin()),
+    "shapes": lambda v, m: (
+        m.reshape(-1)[::3],
+        m.T[::-1],
+        jnp.stack([v, SHARED[0]]),
+        jnp.pad(v, 1),
+    ),
+    "joins": lambda v, m: (jnp.concatenate([m, SHARED], 1), jnp.split(v, [2]), v.cumsum()),
+    "sorting": lambda v, m: (jnp.sort(m, 0), jnp.argsort(v), lax.top_k(v, 2)),
+    "indexing": lambda v, m: (m[v.argmax()], m[v.argmin(), v.argmax()], m[jnp.argsort(v)]),
+    "shared table": lambda v, m: (jnp.asarray(SHARED)[v.argmax()], m[(9 * v[0]).astype(int)]),
+    "updates": lambda v, m: (m.at[1].set(v), v.at[v.argmax()].add(1), jnp.diag(v), jnp.diag(m)),
+    "slice updates": lambda v, m: lax.dynamic_update_slice(m, v[None], (v.argmax(), 0)),
+    "cond": lambda v, m: lax.cond(v[0] > 0, lambda: jnp.sin(m) @ v, lambda: v),
+    "rare cond": lambda v, m: lax.cond(v[0] > 9, lambda: jnp.sin(m) @ v, lambda: v),
+    "switch": lambda v, m: lax.switch(v.argmax(), [lambda: m[0], lambda: SHARED[0], lambda: -v]),
+    "while": halve_until_small,
+    "scan": lambda v, m: lax.scan(lambda c, x: (c * v + x, c), jnp.ones(5), m, reverse=True),
+    "nested loops": lambda v, m: lax.fori_loop(
+        0, 3, lambda i, c: lax.cond(i > 0, lambda: halve_until_small(c + m[i], m)[0], lambda: c), v
+    ),
+    "library calls": lambda v, m: (jnp.linalg.solve(m + 9 * jnp.eye(5), v), jax.nn.softmax(v)),
+    "derivative": lambda v, m: jax.hessian(lambda x: jnp.log1p(x @ x))(v),
+    "our draws": lambda v, m: (ji.random.normal(key_of(v), (3,)), ji.random.uniform(key_of(v))),
+    "jax's draws": lambda v, m: (
+        jax.random.normal(jax.random.split(key_of(v))[1], (2, 3)),
+        jax.random.uniform(jax.random.fold_in(key_of(v), 3), (3,), "float32"),
+        jax.random.bits(key_of(v), (), "uint8"),
+        jax.random.randint(key_of(v), (4,), 0, 9),
+    ),
+    "constant": lambda v, m: jnp.ones(2),
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_equals_vmap(name):
+    ours = jax.jit(across_lanes(FUNCTIONS[name], axis=0))
+    theirs = jax.jit(jax.vmap(FUNCTIONS[name]))
+
+    @settings(max_examples=5)
+    @given(st.integers(0, 1000))
+    @in_float64
+    def compare(seed):
+        rng = np.random.default_rng(seed)
+        args = rng.normal(size=(7, 5)), rng.normal(size=(7, 5, 5))
+        for got, expected in zip(*(jax.tree.leaves(f(*args)) for f in (ours, theirs)), strict=True):
+            np.testing.assert_allclose(got, expected, rtol=1e-9, atol=1e-12, strict=True)
+
+    compare()
+
+
+def test_a_branch_that_no_lane_takes_does_not_run():
+    ran = []
+
+    def guarded(x):
+        def rare():
+            jax.debug.callback(lambda: ran.append(True))
+            return x * 2
+
+        return lax.cond(x > 5, rare, lambda: x)
+
+    batched = jax.jit(across_lanes(guarded))
+    batched(jnp.arange(4.0)).block_until_ready()
+    assert not ran
+    assert batched(jnp.arange(4.0) + 3).tolist() == [3, 4, 5, 12]
+    assert ran

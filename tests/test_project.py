@@ -1,0 +1,60 @@
+"""The project's own rules, and the examples in its documents."""
+
+import ast
+import re
+import subprocess
+import sys
+
+import matplotlib.pyplot as plt
+import pytest
+from support import ROOT
+
+from jaxinv.study.definition import read_study
+
+# Each layer may import only those before it.
+LAYERS = """checks components protocols jaxprs random linalg sets agents learners problems engine
+study cli"""
+FORBIDDEN = {("problems", "learners"), ("engine", "learners"), ("engine", "problems")}
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_import_order():
+    rank = {name: k for k, name in enumerate(LAYERS.split())}
+    for path in (ROOT / "jaxinv").rglob("*.py"):
+        layer = path.relative_to(ROOT / "jaxinv").parts[0].removesuffix(".py")
+        if layer.startswith("__"):
+            continue
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("jaxinv"):
+                for other in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
+                    assert other == "__version__" or rank[other] <= rank[layer], (path, other)
+                    assert (layer, other) not in FORBIDDEN, (path, other)
+
+
+def test_importing_sets_no_option_and_makes_no_array():
+    code = """
+import sys, jax
+before = dict(jax.config.values)
+import jaxinv as ji
+ji.learners, ji.problems, ji.sets, ji.simulate, ji.replay
+assert not {"xarray", "matplotlib", "optax", "pandas"} & set(sys.modules)
+from jaxinv import *
+assert before.items() <= jax.config.values.items()
+jax.config.update("jax_num_cpu_devices", 3)  # refused once a backend has started
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_and_links(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
+    for language, code in re.findall(r"^```(python|toml)\n(.*?)^```", text, re.M | re.S):
+        if language == "toml":
+            (tmp_path / "study.toml").write_text(code, encoding="utf-8")
+            assert read_study("study.toml").cases
+        else:
+            exec(code, namespace)
+    plt.close("all")
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists(), target

@@ -1,0 +1,95 @@
+import json
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import jaxinv as ji
+from jaxinv.learners import OGD, ONS
+from jaxinv.sets import Ball, Box, Finite
+
+VECTORS = json.loads((Path(__file__).parent / "vectors/inverse.json").read_text())
+AUTHORS = json.loads((Path(__file__).parent / "vectors/authors.json").read_text())
+CASES = [case for case in VECTORS["cases"] if case["learner"] in ("ONS", "OGD")]
+
+pytestmark = pytest.mark.usefixtures("x64")
+
+
+def data_set(name):
+    data = VECTORS["datasets"][name]
+    points = np.array(data["points"])
+    return points, points[np.arange(len(points)), data["chosen"]]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_reference_vectors(case):
+    points, chosen = data_set(case["dataset"])
+    shape = dict(case["domain"])
+    domain = getattr(ji.sets, shape.pop("kind"))(**shape)
+    learner = getattr(ji.learners, case["learner"])(**case["params"])
+    played = ji.replay(
+        learner, Finite(points), chosen, domain=domain, gradient_bound=case["gradient_bound"]
+    )
+    kept = np.array(case["rounds_kept"]) - 1
+    np.testing.assert_allclose(played.predictions[kept], case["predictions"], rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("case", AUTHORS, ids=lambda case: str(case["dim"]))
+def test_the_authors_own_code(case):
+    z = np.random.RandomState(case["seed"]).standard_normal((case["rounds"] + 1, case["dim"]))
+    z /= np.linalg.norm(z, axis=1, keepdims=True)
+    truth, ends = z[0], z[1:]
+    chosen = ends * np.sign(ends @ truth)[:, None]
+    for name, learner in {"ons": ONS(), "ogd": OGD(4 / case["rounds"] ** 0.5)}.items():
+        played = ji.replay(learner, Finite(np.stack([-ends, ends], axis=1)), chosen)
+        assert np.sum((chosen - played.suggestions) @ truth) == pytest.approx(case[name], abs=1e-8)
+
+
+@pytest.mark.parametrize("learner", [ONS(), OGD()], ids=str)
+def test_pieces_equal_the_whole(learner):
+    points, chosen = data_set("noisy")
+    spec = {"domain": Ball(5, 2.0), "gradient_bound": 3.0, "rounds": 120}
+    whole = ji.replay(learner, Finite(points), chosen, **spec)
+    first = ji.replay(learner, Finite(points[:50]), chosen[:50], **spec)
+    second = ji.replay(learner, Finite(points[50:]), chosen[50:], state=first.state)
+    np.testing.assert_allclose(
+        np.vstack([first.predictions, second.predictions]), whole.predictions
+    )
+    np.testing.assert_allclose(second.average, whole.predictions.mean(0))
+    with pytest.raises(ji.InputError, match="gradient_bound differs"):
+        ji.replay(learner, Finite(points), chosen, state=first.state, gradient_bound=2.0)
+
+
+def test_fields_are_shared_unless_they_have_a_round_axis():
+    rng = np.random.default_rng(0)
+    upper = rng.uniform(1, 2, (3, 3))  # as many rounds as coordinates
+    chosen = np.where([True, False, True], upper, -1)
+    mixed = ji.replay(OGD(), Box(-np.ones(3), upper), chosen)
+    full = ji.replay(OGD(), Box(-np.ones((3, 3)), upper), chosen)
+    np.testing.assert_array_equal(mixed.predictions, full.predictions)
+    np.testing.assert_array_equal(mixed.suggestions[1:], chosen[1:])
+    assert mixed.state.spec.gradient_bound == pytest.approx(np.linalg.norm(upper + 1, axis=1).max())
+
+
+def test_masked_points_are_neither_suggested_nor_measured():
+    points, chosen = data_set("optimal")
+    padded = np.concatenate([np.full((120, 1, 5), 99.0), points], axis=1)
+    masked = ji.replay(ONS(), Finite(padded, np.arange(5) > 0), chosen)
+    np.testing.assert_allclose(masked.predictions, ji.replay(ONS(), Finite(points), chosen)[0])
+
+
+def test_rounding_is_not_a_mistake():
+    points = np.random.default_rng(0).normal(size=(20, 1, 3))
+    played = ji.replay(OGD(), Finite(points), points[:, 0].astype("float32"), gradient_bound=1)
+    assert not played.predictions.any()
+
+
+def test_under_jit_and_vmap():
+    points, chosen = data_set("optimal")
+
+    def last(step):
+        return ji.replay(OGD(step), Finite(points), chosen).predictions[-1]
+
+    steps = np.array([0.1, 0.3])
+    np.testing.assert_allclose(jax.jit(jax.vmap(last))(steps), [last(step) for step in steps])

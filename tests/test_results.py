@@ -1,0 +1,113 @@
+import json
+
+import jax.numpy as jnp
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+import xarray as xr
+from support import Perceptron
+
+import jaxinv as ji
+from jaxinv.learners import OGD, ONS
+from jaxinv.problems import Segments
+
+
+@pytest.fixture(scope="module")
+def result():
+    learners = {"ons": ONS(), "mine": Perceptron()}
+    keep = ("decision", "average", "truth")
+    return ji.run(Segments(3), learners, rounds=300, trials=21, record=range(1, 301), keep=keep)
+
+
+def test_variables(result):
+    assert result.regret.dims == ("learner", "trial", "t")
+    assert result.precision.values.tolist() == ["float32", "float64"]
+    assert result.bound_kind.values.tolist() == ["each run", "none"]
+    assert result.bound.sel(learner="mine").isnull().all()
+    np.testing.assert_allclose(result.average, result.decision.mean("t"), atol=1e-6)
+    np.testing.assert_allclose(np.linalg.norm(result.truth, axis=1), 1)
+    last = result.decision.isel(t=-1)
+    assert (
+        xr.dot(last, result.truth, dim="coordinate") > 0.95 * np.linalg.norm(last, axis=-1)
+    ).all()
+    configuration = json.loads(result.attrs["configuration"])
+    assert configuration["learners"]["mine"]["rate"] == 0.1
+    assert configuration["problem"]["dim"] == 3
+
+
+def test_summary(result):
+    row = ji.summary(result).loc["ons"]
+    final = result.sel(learner="ons", t=300)
+    regret = final.regret.values
+    spread = regret.std(ddof=1)
+    expected = [regret.mean(), spread / 21**0.5, spread, np.median(regret), regret.max()]
+    np.testing.assert_allclose(row[["mean", "stderr", "std", "median", "worst"]], expected)
+    assert row["bound"] == pytest.approx(float(final.bound[0]))
+    assert ji.summary(result.sel(learner="ons", t=50)).loc["ons", "t"] == 50
+
+
+def test_plot_draws_the_means(result):
+    axes = ji.plot(result)
+    np.testing.assert_allclose(
+        [line.get_ydata() for line in axes.lines], result.regret.mean("trial")
+    )
+    assert "standard deviation" in axes.figure.legends[0].get_texts()[-1].get_text()
+    plt.close(axes.figure)
+
+
+def test_save_and_load(result, tmp_path):
+    ji.save(result, tmp_path / "new" / "result.nc")
+    xr.testing.assert_identical(ji.load(tmp_path / "new" / "result.nc"), result)
+
+
+def test_a_failed_save_keeps_the_old_file(result, tmp_path):
+    ji.save(result, tmp_path / "result.nc")
+    with pytest.raises(TypeError):
+        ji.save(result.assign_attrs(unwritable=object()), tmp_path / "result.nc")
+    xr.testing.assert_identical(ji.load(tmp_path / "result.nc"), result)
+    assert [path.name for path in tmp_path.iterdir()] == ["result.nc"]
+
+
+def test_load_names_what_is_wrong(result, tmp_path):
+    (tmp_path / "text.nc").write_text("regret")
+    result.assign_attrs(format_version=99).to_netcdf(tmp_path / "future.nc", engine="h5netcdf")
+    for name, cause in [("text", "cannot be read"), ("future", "newer"), ("none", "no result")]:
+        with pytest.raises(ji.InputError, match=cause):
+            ji.load(tmp_path / f"{name}.nc")
+
+
+def test_progress_bar_only_when_wanted(capsys):
+    for progress in (None, False, True):
+        ji.run(Segments(2), OGD(), rounds=10, trials=2, progress=progress)
+        assert ("rounds" in capsys.readouterr().err) == bool(progress)
+
+
+@ji.component
+class Overflows(Perceptron):
+    """Reports a full buffer once its first coordinate is large."""
+
+    failures = {7: "its buffer is full; raise capacity"}  # noqa: RUF012
+
+    def update(self, spec, state, feedback):
+        return jnp.where(self.failure(state), state, super().update(spec, state, feedback))
+
+    def failure(self, state):
+        return jnp.where(state[0] > 0.2, 7, 0)
+
+
+def test_a_failed_trial_is_named_and_the_others_are_kept():
+    learners = {"sound": Perceptron(), "frail": Overflows()}
+    with pytest.raises(
+        ji.TrialError, match=r"'frail' failed in trial \d+, round \d+.*raise cap"
+    ) as e:
+        ji.run(Segments(3), learners, rounds=100, trials=40)
+    kept = e.value.result
+    fine = kept.failed_at.sel(learner="frail").values == 0
+    assert 0 < fine.sum() < 40
+    np.testing.assert_allclose(kept.regret[1, fine], kept.regret[0, fine], atol=1e-9)
+    assert kept.regret[1, ~fine, -1].isnull().all()
+    assert kept.mistakes[1, ~fine, -1].isnull().all()
+    assert ji.summary(kept)["failed"].tolist() == [0, 40 - fine.sum()]
+    axes = ji.plot(kept)
+    assert "failed" in axes.get_title()
+    plt.close(axes.figure)
