@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from jaxinv.study.plot import plot
     from jaxinv.study.run import TrialError, run, run_study
     from jaxinv.study.summary import summary
+    from jaxinv.study.sweeps import sweep
 
 __version__ = "0.1.0"
 
@@ -33,6 +34,7 @@ _NAMES = {
     "study.plot": ("plot",),
     "study.run": ("TrialError", "run", "run_study"),
     "study.summary": ("summary",),
+    "study.sweeps": ("sweep",),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = [*_MODULES, *_HOMES]

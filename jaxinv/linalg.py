@@ -22,6 +22,14 @@ def sherman_morrison(inverse: Array, v: Array, weight: Array | float = 1.0) -> t
     return inverse - jnp.outer(h, h) * (weight * shrink), h * shrink
 
 
+def turn_first_axis(axis: Array, x: Array) -> Array:
+    """Apply to a vector, or columns, an orthogonal map that takes e₁ to the unit vector `axis`."""
+    sign = jnp.where(axis[0] < 0, -1, 1).astype(axis.dtype)
+    mirror = axis + jnp.where(jnp.arange(len(axis)) == 0, sign, 0)
+    along = mirror @ x * (1 / (1 + jnp.abs(axis[0])))
+    return sign * (jnp.outer(mirror, along).reshape(x.shape) - x)
+
+
 def positive_solver(matrix: Array) -> Callable[[Array], Array]:
     """Factor a positive definite A once, and return the function b ↦ A⁻¹b."""
     size = len(matrix)

@@ -22,6 +22,7 @@ class Set(Protocol):
     It may also have:
 
     - `points` and `mask`, if it lists its points.
+    - `runner_up(c)`, the best point but for `argmax(c)`; or that again, if there is no other.
     - A relative `tolerance`, if its argmax is less exact than `ROUNDING`.
     - `surely_picks(c, point)`, a test cheaper than `argmax`, true only if that point of the set is
       the argmax.
@@ -59,14 +60,19 @@ class InverseFeedback(NamedTuple):
     round: Array
 
 
+def same_point(feasible: Set, points: Array, point: Array) -> Array:
+    """Return whether each of `points` differs from `point` only by rounding."""
+    allowed = getattr(feasible, "tolerance", ROUNDING) * jnp.abs(point)
+    allowed, point = (jnp.broadcast_to(vector, points.shape) for vector in (allowed, point))
+    return jnp.sum(jnp.abs(points - point) - allowed, axis=-1) <= 0
+
+
 def inverse_feedback(
     feasible: Set, chosen: Array, suggested: Array, round: Array
 ) -> InverseFeedback:
-    """Form the residual, which is exactly 0 where the two points differ only by rounding."""
-    residual = suggested - chosen
-    tolerance = getattr(feasible, "tolerance", ROUNDING)
-    correct = jnp.sum(jnp.abs(residual) - tolerance * jnp.abs(chosen)) <= 0
-    return InverseFeedback(jnp.where(correct, 0, residual), feasible, chosen, suggested, round)
+    """Form the residual. Cutting planes normalise it, so rounding must make it exactly 0."""
+    residual = jnp.where(same_point(feasible, suggested, chosen), 0, suggested - chosen)
+    return InverseFeedback(residual, feasible, chosen, suggested, round)
 
 
 class Learner(Protocol):
@@ -95,6 +101,13 @@ class Learner(Protocol):
         """Return the state after this round's feedback."""
 
 
+class Hidden(NamedTuple):
+    """What a problem draws once for each trial."""
+
+    truth: Any
+    details: Any = None
+
+
 class Problem(Protocol):
     """One side of a game: what is drawn each round, and how a decision is judged.
 
@@ -105,26 +118,26 @@ class Problem(Protocol):
     failure: ClassVar[str]
     """The cause and remedy of such a failure."""
 
-    @property
-    def adaptive(self) -> bool:
-        """Whether a round depends on decisions, so that none can be judged ahead of time."""
+    def mistake_rate(self, rounds: int) -> float:
+        """Guess the share of rounds with a non-zero gradient. It affects only speed.
 
-    @property
-    def mostly_correct(self) -> bool:
-        """Whether a good learner's gradient is zero in most rounds."""
+        It must be 1 if a round depends on earlier decisions, or scores without a mistake.
+        """
 
     def spec(self, rounds: int) -> Spec: ...
 
-    def init(self, spec: Spec, key: Array) -> tuple[Any, Any]:
-        """Draw a trial's hidden truth. Return it, and the first memory of the learner's play."""
+    def init(self, spec: Spec, key: Array) -> tuple[Hidden, Any]:
+        """Draw what is hidden in a trial. Return it, and the first memory of the learner's play."""
 
-    def deal(self, spec: Spec, truth: Any, key: Array, round: Array) -> tuple[Any, Scores]:
+    def deal(self, spec: Spec, hidden: Hidden, key: Array, round: Array) -> tuple[Any, Scores]:
         """Draw the scene, which is all of a round that no learner affects, and score it."""
 
     def judge(
-        self, spec: Spec, truth: Any, memory: Any, scene: Any, decision: Array, round: Array
+        self, spec: Spec, hidden: Hidden, memory: Any, scene: Any, decision: Array, round: Array
     ) -> tuple[Any, Scores, Any]:
         """Return the feedback, the decision's scores, and the new memory."""
 
-    def report(self, spec: Spec, truth: Any, totals: Scores, round: Array, bound: Any) -> Scores:
+    def report(
+        self, spec: Spec, hidden: Hidden, totals: Scores, round: Array, bound: Any
+    ) -> Scores:
         """Return the result's variables. `bound(suboptimality)` is the learner's."""

@@ -51,6 +51,12 @@ def uniform(key: Array, shape: tuple[int, ...] = ()) -> Array:
     return _finish(((bits >> 9).astype(np.int32).astype(float) + 0.5) * 2.0**-23, shape)
 
 
+def integers(key: Array, count: Array | int, shape: tuple[int, ...] = ()) -> Array:
+    """Draw from 0, …, count − 1, with probabilities that are off by at most 2⁻³²."""
+    bits, _ = threefry(key, jnp.arange(math.prod(shape), dtype=np.uint32))
+    return (bits % jnp.asarray(count).astype(np.uint32)).astype(int).reshape(shape)
+
+
 def normal(key: Array, shape: tuple[int, ...] = ()) -> Array:
     """Draw standard Gaussians by Box–Muller. None is exactly 0, and none is beyond ±6.7."""
     first, second = _word_pairs(key, shape)

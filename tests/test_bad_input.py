@@ -100,3 +100,48 @@ def test_replay_refuses(changed, message):
 def test_simulate_refuses_what_is_no_key(keys):
     with pytest.raises(ji.InputError, match="keys must be"):
         ji.simulate(Segments(2), OGD(), keys, rounds=5)
+
+
+@pytest.mark.parametrize(
+    ("problem", "learner", "message"),
+    [
+        (Segments(3), ji.learners.MWU(), "MWU needs a Simplex as its domain, not a Ball"),
+        (Segments(3), ji.learners.FTRL("entropy"), "FTRL with the entropy needs a Simplex"),
+        (Segments(3), ji.learners.FTRL("entropic"), "did you mean 'entropy'?"),
+        (Segments(3), ji.learners.Arc(), "Arc needs dim = 2, not 3"),
+        (Segments(3), ji.learners.EllipsoidalCones([1, 0], 1.0), "axis must have 3 entries"),
+        (Segments(2), ji.learners.EllipsoidalCones([1, 0], 60), "half_angle must be between 0 and"),
+        (Segments(2), ji.learners.GaussianCut(runner_up="yes"), "runner_up must be true or false"),
+        (ji.problems.Boxes(3), ji.learners.OnlineLogit(), "OnlineLogit needs sets that list"),
+        (ji.problems.Boxes(3, agent=ji.agents.Logit(1)), OGD(), "The Logit agent needs sets that"),
+        (Segments(3, agent=ji.agents.Tremble(2)), OGD(), "Tremble.rate must be a number from 0 to"),
+        (ji.problems.Recommendations(3, 4, 2), OGD(), "picks must be at most items"),
+        (ji.problems.Knapsacks(5000), OGD(), "items × capacity"),
+        (offering(ji.sets.TopK(2, 3)), OGD(), "TopK.k must be at most dim"),
+        (offering(ji.sets.Mapped(Ball(3), np.eye(2))), OGD(), "Mapped.matrix must have 3 columns"),
+    ],
+)
+def test_a_senseless_pairing_is_refused_by_name(problem, learner, message, monkeypatch):
+    monkeypatch.setattr("jaxinv.study.run.play_all", None)
+    with pytest.raises(ji.InputError, match=re.escape(message)):
+        ji.run(problem, learner, rounds=10, trials=2)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: ji.sets.Paths([(0, 1), (1, 2), (2, 1), (2, 3)]), "no cycle, but has"),
+        (lambda: ji.sets.Paths([(0, 2), (1, 2)]), "Paths.source must be given"),
+        (lambda: ji.sets.Paths([(0, 1), (2, 3)], 0, 3), "no path from 0 to 3"),
+        (lambda: ji.sets.Paths([(0, 1.5)]), "Paths.edges must be"),
+        (lambda: ji.sets.Knapsack([1.5, 2], 3), "Knapsack.weights must be whole numbers"),
+        (lambda: ji.sets.Knapsack([1, 2], -3), "Knapsack.capacity must be"),
+        (lambda: jax.jit(lambda room: ji.sets.Knapsack([1, 2], room))(2), "max_capacity must be"),
+        (lambda: ji.sweep(OGD(), stp=[1]), "did you mean 'step'?"),
+        (lambda: ji.sweep(OGD(), step=0.1), "needs a list of values for step"),
+        (lambda: ji.sweep(OGD(), step=[1, 1]), "repeats a value"),
+    ],
+)
+def test_what_cannot_be_built_is_refused(make, message):
+    with pytest.raises(ji.InputError, match=re.escape(message)):
+        make()

@@ -39,7 +39,9 @@ def test_against_a_python_loop(strategy, x64):
     for trial, key in enumerate(ji.trial_keys(0, 3)):
         game = Game.set_up(problem, 300, key)
         offers = np.asarray(jax.vmap(game.deal)(jnp.arange(1, 301))[0][0].points)
-        w, *scores = map(np.array, zip(*python_ons(np.asarray(game.truth), offers), strict=True))
+        w, *scores = map(
+            np.array, zip(*python_ons(np.asarray(game.hidden.truth), offers), strict=True)
+        )
         np.testing.assert_allclose(got["decision"][trial], w[kept], atol=1e-9)
         np.testing.assert_allclose(players.scores["decision"][trial], w.sum(0), atol=1e-9)
         for name, score in zip(["regret", "surrogate_regret", "mistakes"], scores, strict=True):

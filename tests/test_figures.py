@@ -1,7 +1,9 @@
 """Mean regret against published figures and independent float64 implementations."""
 
 import numpy as np
+import precision
 import pytest
+import reference_means
 from support import assert_mean
 
 import jaxinv as ji
@@ -47,3 +49,39 @@ def test_no_bound_where_the_problem_breaks_its_promise(options):
     result = ji.run(problem, OGD(), rounds=200, trials=8).isel(t=-1)
     assert result.bound.isnull().all()
     assert result.regret.notnull().all()
+
+
+@pytest.mark.parametrize("name", reference_means.REFERENCE)
+def test_reference_means(name):
+    """The script covers the other columns."""
+    column = "Segments(2)" if name == "Arc" else "FiniteSets(10, 16)"
+    assert abs(reference_means.compare(name, column)[2]) <= 4
+
+
+def test_corectron_as_published():
+    """Its author gives 95% intervals over 10 seeds."""
+    learners = ji.sweep(ji.learners.CoRectron(), ridge=[0.1, 1, 100])
+    result = ji.run(ji.problems.Recommendations(10, 5, 10), learners, rounds=10_000, trials=16)
+    published = [(6.35, 0.25), (8.47, 0.16), (15.01, 0.20)]
+    for regret, (mean, interval) in zip(result.regret[..., -1], published, strict=True):
+        assert_mean(regret, mean, interval / 1.96)
+
+
+@pytest.mark.parametrize(("dim", "trials"), [(2, 2048), (20, 128), (200, 16)])
+def test_gaussian_cut_beats_corectron(dim, trials):
+    learners = {"ours": ji.learners.GaussianCut(runner_up=True), "best": ji.learners.CoRectron()}
+    table = ji.summary(ji.run(ji.problems.Segments(dim), learners, rounds=10_000, trials=trials))
+    assert table.loc["ours", "mean"] <= 0.55 * table.loc["best", "mean"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        name
+        for name, (problem, learner) in precision.PAIRS.items()
+        if name.endswith("n = 2") and hasattr(learner, "float32_suffices")
+    ],
+)
+def test_float32_is_the_default_only_where_it_matches(name):
+    """The script runs 50 times longer."""
+    assert precision.gap(*precision.PAIRS[name], rounds=20_000, trials=128) <= 0.01

@@ -43,6 +43,7 @@ FUNCTIONS = {
     "shared table": lambda v, m: (jnp.asarray(SHARED)[v.argmax()], m[(9 * v[0]).astype(int)]),
     "updates": lambda v, m: (m.at[1].set(v), v.at[v.argmax()].add(1), jnp.diag(v), jnp.diag(m)),
     "slice updates": lambda v, m: lax.dynamic_update_slice(m, v[None], (v.argmax(), 0)),
+    "shared indices": lambda v, m: (m[:, np.array([3, 0])], m.at[np.array([1, 1]), 2].add(v[:2])),
     "cond": lambda v, m: lax.cond(v[0] > 0, lambda: jnp.sin(m) @ v, lambda: v),
     "rare cond": lambda v, m: lax.cond(v[0] > 9, lambda: jnp.sin(m) @ v, lambda: v),
     "switch": lambda v, m: lax.switch(v.argmax(), [lambda: m[0], lambda: SHARED[0], lambda: -v]),

@@ -73,7 +73,7 @@ def test_no_draw_is_shared_between_seeds_trials_or_rounds():
     def draws(key):
         game = Game.set_up(ji.problems.Segments(4), 50, key)
         ends = jax.vmap(lambda t: game.deal(t)[0][0].end)(np.arange(1, 51))
-        return jax.numpy.vstack([game.truth, ends])
+        return jax.numpy.vstack([game.hidden.truth, ends])
 
     keys = jax.numpy.concatenate([ji.trial_keys(seed, 40) for seed in (0, 1, 2**32)])
     vectors = np.asarray(jax.jit(jax.vmap(draws))(keys)).reshape(-1, 4)

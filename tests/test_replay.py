@@ -11,7 +11,6 @@ from jaxinv.sets import Ball, Box, Finite
 
 VECTORS = json.loads((Path(__file__).parent / "vectors/inverse.json").read_text())
 AUTHORS = json.loads((Path(__file__).parent / "vectors/authors.json").read_text())
-CASES = [case for case in VECTORS["cases"] if case["learner"] in ("ONS", "OGD")]
 
 pytestmark = pytest.mark.usefixtures("x64")
 
@@ -22,7 +21,7 @@ def data_set(name):
     return points, points[np.arange(len(points)), data["chosen"]]
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+@pytest.mark.parametrize("case", VECTORS["cases"], ids=lambda case: case["name"])
 def test_reference_vectors(case):
     points, chosen = data_set(case["dataset"])
     shape = dict(case["domain"])

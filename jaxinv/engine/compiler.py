@@ -5,19 +5,22 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jaxlib.version
 
 from jaxinv.checks import is_traced
+
+# We give each core its own tile, and reductions that are split into trees do not vectorise.
+_SKIPPED_PASSES = ["cpu-parallel-task-assigner", "tree_reduction_rewriter"]
+if jaxlib.version.__version_info__ < (0, 12):
+    # These drop our optimization barriers before they fuse, and cannot hoist a loop that has one.
+    _SKIPPED_PASSES += ["cse_barrier_expander", "small-while-loop-hoisting"]
 
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
     # These library fusions are slow when trials are on the last axis.
     "xla_cpu_experimental_ynn_fusion_type": "",
     "xla_cpu_multi_thread_eigen": False,
-    # In order: we give each core its own tile; split reductions do not vectorise; and JAX 0.10
-    # would drop our optimization barriers before it fuses.
-    "xla_disable_hlo_passes": (
-        "cpu-parallel-task-assigner,tree_reduction_rewriter,cse_barrier_expander"
-    ),
+    "xla_disable_hlo_passes": ",".join(_SKIPPED_PASSES),
 }
 
 

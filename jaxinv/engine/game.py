@@ -29,7 +29,7 @@ class Game(NamedTuple):
 
     problem: Any
     spec: Spec
-    truth: Any
+    hidden: Any
     first_memory: Any
     problem_key: Array
     learner_key: Array
@@ -37,24 +37,35 @@ class Game(NamedTuple):
     @classmethod
     def set_up(cls, problem: Problem, rounds: int, key: Array) -> "Game":
         spec = problem.spec(rounds)
-        truth, memory = problem.init(spec, random.fold_in(key, _TRUTH_STREAM))
+        hidden, memory = problem.init(spec, random.fold_in(key, _TRUTH_STREAM))
         streams = (random.fold_in(key, stream) for stream in (_PROBLEM_STREAM, _LEARNER_STREAM))
-        return cls(problem, spec, truth, memory, *streams)
+        return cls(problem, spec, hidden, memory, *streams)
 
     def deal(self, round: Array) -> tuple[Any, Scores]:
         key = random.fold_in(self.problem_key, round)
-        return self.problem.deal(self.spec, self.truth, key, round)
+        return self.problem.deal(self.spec, self.hidden, key, round)
 
     def act(self, learner: Learner, state: Any, round: Array) -> tuple[Array, Any]:
         return learner.act(self.spec, state, random.fold_in(self.learner_key, round))
 
     def judge(self, memory: Any, scene: Any, decision: Array, round: Array) -> tuple[Any, ...]:
-        return self.problem.judge(self.spec, self.truth, memory, scene, decision, round)
+        return self.problem.judge(self.spec, self.hidden, memory, scene, decision, round)
 
-    def play(self, learner: Learner, player: Player, scene: Any, round: Array) -> Player:
+    def play(
+        self, learner: Learner, player: Player, scene: Any, round: Array, branch: Any = None
+    ) -> Player:
+        """Play a round. `branch` acts as `lax.cond` does, and is None if a mistake is known."""
         decision, state = self.act(learner, player.state, round)
         feedback, scores, memory = self.judge(player.memory, scene, decision, round)
-        state = learner.update(self.spec, state, feedback)
+
+        def update(state: Any) -> Any:
+            return learner.update(self.spec, state, feedback)
+
+        if branch and getattr(learner, "skips_correct_rounds", False):
+            # Even a projection's rounding must not tell playing a correct round from skipping it.
+            state = branch(jnp.any(feedback.gradient != 0), update, lambda same: same, state)
+        else:
+            state = update(state)
 
         real = [score for score in scores.values() if jnp.issubdtype(score.dtype, jnp.floating)]
         failed = ~jnp.isfinite(sum(jnp.sum(score) for score in real))

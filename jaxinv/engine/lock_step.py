@@ -1,5 +1,9 @@
 """The plain strategy: play every round. A tile's trials then move together, one to a lane."""
 
+from typing import Any
+
+import jax
+import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxinv.engine.game import Game, Player, Settings, add
@@ -7,14 +11,30 @@ from jaxinv.protocols import Scores
 
 
 def lock_step(
-    game: Game, settings: Settings, players: Player, dealt: Scores, played: Array, stop: Array
+    game: Game,
+    settings: Settings,
+    players: Player,
+    dealt: Scores,
+    played: Array,
+    stop: Array,
+    lanes: bool,
 ) -> tuple[Player, Scores]:
     """Play the rounds after `played`, up to `stop`. `dealt` sums the scenes' own scores."""
+    branch = _both_sides if lanes else lax.cond
 
     def play(round: Array, carry: tuple[Player, Scores]) -> tuple[Player, Scores]:
         players, dealt = carry
         scene, scores = game.deal(round)
-        players = settings.map(lambda learner, one: game.play(learner, one, scene, round), players)
+        players = settings.map(
+            lambda learner, one: game.play(learner, one, scene, round, branch), players
+        )
         return players, add(dealt, scores)
 
     return lax.fori_loop(played + 1, stop + 1, play, (players, dealt))
+
+
+def _both_sides(condition: Array, if_true: Any, if_false: Any, operand: Any) -> Any:
+    """Some lane nearly always needs each side, and a select fuses where a branch would copy."""
+    return jax.tree.map(
+        lambda a, b: jnp.where(condition, a, b), if_true(operand), if_false(operand)
+    )

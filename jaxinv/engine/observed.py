@@ -12,13 +12,14 @@ from jaxinv.checks import require
 from jaxinv.components import cast, is_component, parameters
 from jaxinv.engine.compiler import tuned_jit
 from jaxinv.protocols import InverseFeedback, Scores, Set, Spec, inverse_feedback
+from jaxinv.sets.finite import listed_points
 
 
 class Observed:
     """The judging half of a problem. Its memory is the latest suggestion."""
 
     def judge(
-        self, spec: Spec, truth: None, memory: Any, scene: Any, decision: Array, round: Array
+        self, spec: Spec, hidden: None, memory: Any, scene: Any, decision: Array, round: Array
     ) -> tuple[InverseFeedback, Scores, Array]:
         feasible, chosen = scene
         suggested = feasible.argmax(decision).astype(chosen.dtype)
@@ -69,8 +70,8 @@ def largest_residuals(_: None, feasible: Set, chosen: Array) -> tuple[Array, Arr
     def of_round(row: tuple[list[Any], Array]) -> tuple[Array, Array]:
         offered, x = set_of(row[0]), row[1]
         if hasattr(offered, "points"):
-            gaps = jnp.abs(offered.points - x)
-            gaps = gaps if offered.mask is None else jnp.where(offered.mask[:, None], gaps, 0)
+            points, available = listed_points(offered, "replay")
+            gaps = jnp.where(available[:, None], jnp.abs(points - x[None]), 0)
             return jnp.max(jnp.linalg.norm(gaps, axis=1)), jnp.max(gaps)
 
         def reach(axis: Array) -> Array:

@@ -133,7 +133,7 @@ def _replay(_: None, learner: Learner, feasible: Set, chosen: Array, state: Repl
 
     def play(player: Player, row: Any) -> tuple[Player, Any]:
         fields, choice, round = row
-        player = game.play(learner, player, (set_of(fields), choice), round)
+        player = game.play(learner, player, (set_of(fields), choice), round, lax.cond)
         return player, (jnp.where(player.failed_at == 0, player.decision, jnp.nan), player.memory)
 
     first = Player(state.learner, chosen[0], {}, chosen[0], state.failed_at)

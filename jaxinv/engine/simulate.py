@@ -12,8 +12,9 @@ from jax import Array, lax
 from jaxinv.checks import is_traced, require, whole_number
 from jaxinv.engine import arguments
 from jaxinv.engine.compiler import tuned_jit
+from jaxinv.engine.costs import measure
 from jaxinv.engine.game import Settings
-from jaxinv.engine.strategy import choose_strategy, measure
+from jaxinv.engine.strategy import choose_strategy
 from jaxinv.engine.tile import Setup, advance, mean_decision, start
 from jaxinv.protocols import Learner, Problem
 
@@ -95,9 +96,9 @@ def _simulate(
     fixed: tuple[int, tuple[str, ...]], problem: Problem, learner: Learner, keys: Array, t: Array
 ) -> Simulation:
     rounds, keep = fixed
-    footprint = measure(problem, learner, rounds)
+    costs = measure(problem, learner, rounds)
     arguments.check_memory(
-        keys.size * (footprint.state + 40 * len(t)) + footprint.scene,
+        keys.size * (costs.state + 40 * len(t)) + costs.scene,
         "The final states and results",
         "use fewer keys, a shorter record or a smaller problem",
     )
@@ -115,7 +116,7 @@ def _simulate(
         return variables | {"state": players.state, "failed_at": players.failed_at}
 
     def play_all(platform: str) -> dict[str, Any]:
-        strategy = choose_strategy(problem, learner, footprint, keys.size, platform)
+        strategy = choose_strategy(problem, learner, rounds, costs, keys.size, platform)
         tiles = -(-keys.size // strategy.tile)
         padded = keys.ravel()[np.arange(tiles * strategy.tile) % keys.size].reshape(tiles, -1)
         played = lax.map(functools.partial(play_tile, Setup(rounds, keep, strategy)), padded)

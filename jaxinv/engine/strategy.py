@@ -1,14 +1,9 @@
 """How trials are played. It follows from the configuration and the machine, never the clock."""
 
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
-
-from jaxinv.components import cast
 from jaxinv.engine.compiler import exact_products
-from jaxinv.engine.game import Game
+from jaxinv.engine.costs import Costs
 from jaxinv.protocols import Learner, Problem
 
 # Narrower rows tempt LLVM to vectorise the wrong loop; wider ones gain nothing.
@@ -16,10 +11,11 @@ _LEAST_LANES, _MOST_LANES = 64, 512
 _TILE_BYTES = 2**17
 _CACHE_BYTES = 2**21
 _GPU_TILE_BYTES, _GPU_LANES = 2**28, 2**17
-_FEW_TRIALS = 8
+_MOST_ALONE = 32
 _WINDOW = 64
-_WINDOW_BYTES = 2**26
-_COSTLY_STATE_BYTES = 1024
+_WINDOW_BYTES = 2**23
+# What a round costs a trial that plays alone, beyond its arithmetic, in operations of a lane.
+_ROUND_OVERHEAD = 12_000
 
 
 class Strategy(NamedTuple):
@@ -34,47 +30,31 @@ class Strategy(NamedTuple):
     matmul_precision: str | None = None
 
 
-class Footprint(NamedTuple):
-    """The bytes of one trial's state, and of one round's scene."""
-
-    state: int
-    scene: int
-
-
-def measure(problem: Problem, learner: Learner, rounds: int) -> Footprint:
-    def first_round(problem: Problem, learner: Learner) -> tuple[Any, Any]:
-        problem, learner = cast((problem, learner))
-        game = Game.set_up(problem, rounds, jax.random.key(0, impl="threefry2x32"))
-        return learner.init(game.spec), game.deal(jnp.array(1))
-
-    state, scene = jax.eval_shape(first_round, problem, learner)
-    return Footprint(size_in_bytes(state), size_in_bytes(scene))
-
-
-def size_in_bytes(shapes: Any) -> int:
-    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
-
-
 def choose_strategy(
-    problem: Problem, learner: Learner, footprint: Footprint, trials: int, platform: str
+    problem: Problem, learner: Learner, rounds: int, costs: Costs, trials: int, platform: str
 ) -> Strategy:
     """Choose for one core, or one accelerator, that has `trials` trials to play."""
-    size, padded = max(1, sum(footprint)), 1 << (trials - 1).bit_length()
+    size = max(1, costs.state + max(costs.scene, costs.scratch))
+    padded = 1 << (trials - 1).bit_length()
     if platform != "cpu":
         lanes = min(padded, _GPU_LANES, _power_of_two(_GPU_TILE_BYTES // size))
         return Strategy(lanes, lanes=True, matmul_precision=exact_products(platform))
 
-    fits_lanes = trials >= _FEW_TRIALS and size * _LEAST_LANES <= _CACHE_BYTES
-    may_skip = getattr(learner, "skips_correct_rounds", False) and not problem.adaptive
-    costly_update = footprint.state >= _COSTLY_STATE_BYTES
-    alone = min(_power_of_two(trials // 4), _power_of_two(_CACHE_BYTES // size), 32)
-    if may_skip and (not fits_lanes or (problem.mostly_correct and costly_update)):
-        window = min(_WINDOW, _power_of_two(_WINDOW_BYTES // max(1, footprint.scene)))
-        return Strategy(alone, lanes=False, window=window)
-    if not fits_lanes:
-        return Strategy(alone, lanes=False)
-    lanes = min(max(_power_of_two(_TILE_BYTES // size), _LEAST_LANES), _MOST_LANES)
-    return Strategy(min(lanes, max(padded, 16)), lanes=True)
+    # Each candidate, with its estimated cost for one trial-round.
+    work = costs.judging + costs.updating
+    skips = getattr(learner, "skips_correct_rounds", False)
+    rate = problem.mistake_rate(rounds) if skips else 1.0
+    alone = min(_power_of_two(trials // 4), _power_of_two(_CACHE_BYTES // size), _MOST_ALONE)
+    estimates = {Strategy(alone, False): _ROUND_OVERHEAD + costs.judging + rate * costs.updating}
+    if size * _LEAST_LANES <= _CACHE_BYTES:
+        lanes = min(max(_power_of_two(_TILE_BYTES // size), _LEAST_LANES), _MOST_LANES)
+        lanes = min(lanes, max(padded, 16))
+        estimates[Strategy(lanes, True)] = (_ROUND_OVERHEAD + lanes * work) / min(lanes, trials)
+    if rate < 1 and max(costs.scene, costs.scratch) * _WINDOW <= _WINDOW_BYTES:
+        # A window is judged again after each mistake, but without the scores.
+        rejudging = costs.judging / 4 * (1 + rate * _WINDOW)
+        estimates[Strategy(alone, False, _WINDOW)] = rejudging + rate * (_ROUND_OVERHEAD + work)
+    return min(estimates, key=lambda strategy: estimates[strategy])
 
 
 def _power_of_two(most: int) -> int:

@@ -56,7 +56,7 @@ def start(setup: Setup, problem: Problem, settings: Settings, keys: Array) -> tu
             return Player(state, game.first_memory, zeros(scores), kept, jnp.zeros((), int))
 
         players = settings.map(seat)
-        return Progress(players, zeros(dealt), zeros((players.scores, dealt))), game.truth
+        return Progress(players, zeros(dealt), zeros((players.scores, dealt))), game.hidden.truth
 
     return _each_trial(one, setup.strategy)(keys)
 
@@ -91,7 +91,9 @@ def advance(
                     game, settings, players, dealt, window, played, end
                 )
             else:
-                players, dealt = lock_step(game, settings, players, dealt, played, end)
+                players, dealt = lock_step(
+                    game, settings, players, dealt, played, end, setup.strategy.lanes
+                )
             old, gained = (before.scores, dealt_before), (players.scores, dealt)
             new = jax.tree.map(jnp.add, old, gained)
             lost = jax.tree.map(lambda a, b, total: b - (total - a), old, gained, new)
@@ -129,7 +131,7 @@ def _report(game: Game, dealt: Scores, round: Array, learner: Any, player: Playe
             return jnp.array(jnp.nan)
         return learner.bound(game.spec, player.state, round, suboptimality)
 
-    variables = game.problem.report(game.spec, game.truth, dealt | player.scores, round, bound)
+    variables = game.problem.report(game.spec, game.hidden, dealt | player.scores, round, bound)
     if player.decision is not None:
         variables |= {"decision": player.decision}
 

@@ -1,7 +1,20 @@
 """What is drawn each round, and how a decision is judged."""
 
 from jaxinv.problems.adversary import Adversary
+from jaxinv.problems.combinatorial import Knapsacks, Recommendations, Routes
 from jaxinv.problems.custom import Inverse
-from jaxinv.problems.geometric import Boxes, FiniteSets, Segments
+from jaxinv.problems.geometric import Boxes, FiniteSets, Segments, Zonotopes
+from jaxinv.problems.lower_bound import CoordinateSegments
 
-__all__ = ["Adversary", "Boxes", "FiniteSets", "Inverse", "Segments"]
+__all__ = [
+    "Adversary",
+    "Boxes",
+    "CoordinateSegments",
+    "FiniteSets",
+    "Inverse",
+    "Knapsacks",
+    "Recommendations",
+    "Routes",
+    "Segments",
+    "Zonotopes",
+]

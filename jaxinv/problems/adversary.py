@@ -8,8 +8,9 @@ from jax import Array
 from jaxinv import random
 from jaxinv.checks import whole_number
 from jaxinv.components import component
+from jaxinv.linalg import turn_first_axis
 from jaxinv.problems.inverse_game import InverseGame, unit_spec
-from jaxinv.protocols import InverseFeedback, Scores, Spec, inverse_feedback
+from jaxinv.protocols import Hidden, InverseFeedback, Scores, Spec, inverse_feedback
 from jaxinv.sets import Segment
 
 
@@ -22,22 +23,22 @@ class Adversary(InverseGame):
 
     dim: Annotated[int, whole_number(2)]
 
-    adaptive = True
-    mostly_correct = False
+    def mistake_rate(self, rounds: int) -> float:
+        return 1.0
 
     def spec(self, rounds: int) -> Spec:
         return unit_spec(self.dim, rounds)
 
-    def deal(self, spec: Spec, truth: Array, key: Array, round: Array) -> tuple[Array, Scores]:
+    def deal(self, spec: Spec, hidden: Hidden, key: Array, round: Array) -> tuple[Array, Scores]:
         return random.normal(key, (self.dim,)), {}
 
     def judge(
-        self, spec: Spec, truth: Array, memory: None, scene: Array, decision: Array, round: Array
+        self, spec: Spec, hidden: Hidden, memory: None, scene: Array, decision: Array, round: Array
     ) -> tuple[InverseFeedback, Scores, None]:
         v = _orthogonal_direction(scene, decision)
-        v = jnp.where(truth @ v < 0, -v, v)
+        v = jnp.where(hidden.truth @ v < 0, -v, v)
         feedback = inverse_feedback(Segment(v), v, -v, round)
-        return feedback, self.score(spec, truth, decision, feedback), None
+        return feedback, self.score(spec, hidden.truth, decision, feedback), None
 
 
 def _orthogonal_direction(gaussian: Array, w: Array) -> Array:
@@ -45,10 +46,7 @@ def _orthogonal_direction(gaussian: Array, w: Array) -> Array:
 
     Projecting the Gaussian off w instead would cancel to 0 where the two are nearly parallel.
     """
-    first = jnp.arange(len(w)) == 0
     length = jnp.linalg.norm(w)
-    mirror = w + jnp.where(first, jnp.where(w[0] < 0, -length, length), 0)
-    flat = jnp.where(first, 0, gaussian)
-    reflected = flat - mirror * ((w @ flat) / (length * (length + jnp.abs(w[0]))))
-    v = jnp.where(length == 0, gaussian, reflected)
+    flat = jnp.where(jnp.arange(len(w)) == 0, 0, gaussian)
+    v = jnp.where(length == 0, gaussian, turn_first_axis(w * (1 / length), flat))
     return v / jnp.linalg.norm(v)

@@ -11,7 +11,7 @@ from jaxinv.checks import Positive, require
 from jaxinv.components import component, validate_as
 from jaxinv.problems.inverse_game import SLACK, DrawnSets
 from jaxinv.problems.same_draws import with_same_draws
-from jaxinv.protocols import InverseFeedback, Scores, Spec
+from jaxinv.protocols import Hidden, InverseFeedback, Scores, Spec
 
 
 @component
@@ -39,7 +39,7 @@ class Inverse(DrawnSets):
     def spec(self, rounds: int) -> Spec:
         return Spec(self.domain, rounds, self.gradient_bound, self.gradient_bound)
 
-    def offer(self, truth: Array, key: Array, round: Array) -> Any:
+    def offer(self, hidden: Hidden, key: Array, round: Array) -> Any:
         return with_same_draws(self.draw, key, round)
 
     def score(self, spec: Spec, truth: Array, w: Array, feedback: InverseFeedback) -> Scores:

@@ -1,5 +1,6 @@
 """The rules of online inverse linear optimization, which every instance shares."""
 
+import math
 from dataclasses import field
 from typing import Any, ClassVar
 
@@ -10,7 +11,7 @@ from jaxinv import random
 from jaxinv.agents import Agent, Optimal
 from jaxinv.checks import Vector, require
 from jaxinv.components import component, validate_as
-from jaxinv.protocols import InverseFeedback, Scores, Spec, inverse_feedback
+from jaxinv.protocols import Hidden, InverseFeedback, Scores, Spec, inverse_feedback
 from jaxinv.sets import Ball
 
 # Room for a truth or a gradient bound that was typed to a few digits or drawn in float32.
@@ -39,8 +40,11 @@ class InverseGame:
     def draw_truth(self, spec: Spec, key: Array) -> Array:
         return spec.domain.sample(key)
 
-    def init(self, spec: Spec, key: Array) -> tuple[Array, None]:
-        return self.draw_truth(spec, key) if self.truth is None else self.truth, None
+    def hide(self, spec: Spec, key: Array) -> Hidden:
+        return Hidden(self.draw_truth(spec, key) if self.truth is None else self.truth)
+
+    def init(self, spec: Spec, key: Array) -> tuple[Hidden, None]:
+        return self.hide(spec, key), None
 
     def score(self, spec: Spec, truth: Array, w: Array, feedback: InverseFeedback) -> Scores:
         g = feedback.gradient
@@ -50,9 +54,11 @@ class InverseGame:
             "mistakes": jnp.any(g != 0).astype(jnp.int32),
         }
 
-    def report(self, spec: Spec, truth: Array, totals: Scores, round: Array, bound: Any) -> Scores:
+    def report(
+        self, spec: Spec, hidden: Hidden, totals: Scores, round: Array, bound: Any
+    ) -> Scores:
         suboptimality = totals.get("suboptimality", jnp.zeros(()))
-        distance = jnp.linalg.norm(spec.domain.project(truth) - truth)
+        distance = jnp.linalg.norm(spec.domain.project(hidden.truth) - hidden.truth)
         fair = (distance <= SLACK * spec.domain.diameter) & (totals.get("oversized", 0) == 0)
         return {
             "regret": totals["observed_regret"] + suboptimality,
@@ -72,18 +78,16 @@ class DrawnSets(InverseGame):
 
     agent: Agent = field(default=Optimal(), kw_only=True)
 
-    adaptive = False
+    def mistake_rate(self, rounds: int) -> float:
+        learning = math.sqrt(self.spec(rounds).domain.dim / rounds)
+        return min(0.5, learning + (0 if isinstance(self.agent, Optimal) else 0.3))
 
-    @property
-    def mostly_correct(self) -> bool:
-        return isinstance(self.agent, Optimal)
-
-    def offer(self, truth: Array, key: Array, round: Array) -> Any:
+    def offer(self, hidden: Hidden, key: Array, round: Array) -> Any:
         """Draw the round's feasible set."""
         raise NotImplementedError
 
-    def deal(self, spec: Spec, truth: Array, key: Array, round: Array) -> tuple[Any, Scores]:
-        feasible = self.offer(truth, key, round)
+    def deal(self, spec: Spec, hidden: Hidden, key: Array, round: Array) -> tuple[Any, Scores]:
+        feasible, truth = self.offer(hidden, key, round), hidden.truth
         # The set's draws count up from 0, so the agent's key comes from the far end.
         chosen = self.agent.choose(feasible, truth, random.fold_in(key, -1))
         if isinstance(self.agent, Optimal):
@@ -92,11 +96,11 @@ class DrawnSets(InverseGame):
         return (feasible, chosen), {"suboptimality": jnp.maximum(truth @ shortfall, 0)}
 
     def judge(
-        self, spec: Spec, truth: Array, memory: None, scene: Any, decision: Array, round: Array
+        self, spec: Spec, hidden: Hidden, memory: None, scene: Any, decision: Array, round: Array
     ) -> tuple[InverseFeedback, Scores, None]:
         feasible, chosen = scene
         feedback = inverse_feedback(feasible, chosen, feasible.argmax(decision), round)
-        return feedback, self.score(spec, truth, decision, feedback), None
+        return feedback, self.score(spec, hidden.truth, decision, feedback), None
 
     def check(self) -> None:
         super().check()

@@ -39,6 +39,11 @@ class Box:
     def argmax(self, c: Array) -> Array:
         return jnp.where(jnp.asarray(c) > 0, self.upper, self.lower)
 
+    def runner_up(self, c: Array) -> Array:
+        c, width = jnp.asarray(c), self.upper - self.lower
+        cheapest = jnp.argmin(jnp.where(width > 0, jnp.abs(c) * width, jnp.inf))
+        return jnp.where((c > 0) != (jnp.arange(self.dim) == cheapest), self.upper, self.lower)
+
     def sample(self, key: Array) -> Array:
         """Draw uniformly from the inside."""
         return self.lower + (self.upper - self.lower) * random.uniform(key, (self.dim,))

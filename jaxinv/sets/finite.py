@@ -13,6 +13,17 @@ from jaxinv.components import component
 _Points = Annotated[Any, Rule("a non-empty matrix with one point a row", np.isreal, rank=2)]
 
 
+def listed_points(feasible: Any, who: str) -> tuple[Array, Array]:
+    """Return a set's points, with zeros for those unavailable, and which are available."""
+    kind = type(feasible).__name__
+    require(hasattr(feasible, "points"), f"{who} needs sets that list their points, not a {kind}.")
+    points = jnp.asarray(feasible.points)
+    if feasible.mask is None:
+        return points, jnp.ones(len(points), bool)
+    available = jnp.asarray(feasible.mask, bool)
+    return jnp.where(available[:, None], points, 0), available
+
+
 @component
 class Finite:
     """The rows of `points` where `mask` is true. Ties go to the first.
@@ -35,6 +46,11 @@ class Finite:
             return points[jnp.argmax(values)]
         best = points[jnp.argmax(jnp.where(self.mask, values, -jnp.inf))]
         return jnp.where(jnp.any(self.mask), best, jnp.nan)
+
+    def runner_up(self, c: Array) -> Array:
+        (points, available), best = listed_points(self, "runner_up"), self.argmax(c)
+        others = available & jnp.any(points != best[None], axis=1)
+        return jnp.where(jnp.any(others), Finite(points, others).argmax(c), best)
 
     def check(self) -> None:
         size = self.points.shape[-2]
@@ -64,6 +80,9 @@ class Segment:
 
     def argmax(self, c: Array) -> Array:
         return jnp.where(self.end @ jnp.asarray(c) > 0, self.end, -self.end)
+
+    def runner_up(self, c: Array) -> Array:
+        return -self.argmax(c)
 
     def surely_picks(self, c: Array, point: Array) -> Array:
         return point @ c > 0

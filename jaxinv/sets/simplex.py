@@ -20,8 +20,12 @@ class Simplex:
     """
 
     dim: Count
-    diameter = math.sqrt(2)
+
     largest_norm = 1.0
+
+    @property
+    def diameter(self) -> float:
+        return math.sqrt(2) if self.dim > 1 else 0.0
 
     @property
     def center(self) -> Array:
@@ -29,6 +33,9 @@ class Simplex:
 
     def argmax(self, c: Array) -> Array:
         return (jnp.arange(self.dim) == jnp.argmax(jnp.asarray(c))).astype(float)
+
+    def runner_up(self, c: Array) -> Array:
+        return self.argmax(jnp.where(self.argmax(c) == 1, -jnp.inf, jnp.asarray(c)))
 
     def sample(self, key: Array) -> Array:
         """Draw uniformly."""

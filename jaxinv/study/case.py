@@ -10,8 +10,9 @@ import numpy as np
 
 from jaxinv.checks import InputError, require, whole_number
 from jaxinv.engine import arguments
+from jaxinv.engine.costs import measure
 from jaxinv.engine.simulate import check_seed
-from jaxinv.engine.strategy import choose_strategy, measure
+from jaxinv.engine.strategy import choose_strategy
 from jaxinv.engine.tile import Setup
 from jaxinv.protocols import Learner, Problem, Spec
 from jaxinv.study.describe import describe
@@ -59,12 +60,14 @@ class Case:
     def _job(self, learners: dict[str, Learner], dtype: str) -> Job:
         label, learner = next(iter(learners.items()))
         with jax.enable_x64(dtype == "float64"):
-            footprint = measure(self.problem, learner, self.rounds)
+            costs = measure(self.problem, learner, self.rounds)
         share = -(-self.trials // workers())
-        strategy = choose_strategy(self.problem, learner, footprint, share, jax.default_backend())
-        tile = strategy.tile * (len(learners) * footprint.state + footprint.scene)
+        strategy = choose_strategy(
+            self.problem, learner, self.rounds, costs, share, jax.default_backend()
+        )
+        tile = strategy.tile * (len(learners) * costs.state + costs.scratch)
         arguments.check_memory(
-            min(workers(), self.trials) * _COPIES * (tile + strategy.window * footprint.scene),
+            min(workers(), self.trials) * _COPIES * (tile + strategy.window * costs.scratch),
             f"The working state of {label!r}",
             "make the problem's dim or size smaller",
         )
@@ -88,7 +91,6 @@ def workers() -> int:
 def make_case(
     problem: Problem,
     learners: Learner | Mapping[str, Learner],
-    *,
     rounds: int,
     trials: int,
     seed: int = 0,

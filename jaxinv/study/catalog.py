@@ -1,6 +1,5 @@
 """The kinds that a study file may name, and how its tables become components."""
 
-import dataclasses
 import inspect
 from collections.abc import Mapping
 from typing import Any
@@ -10,23 +9,25 @@ from jaxinv.checks import require, require_known
 from jaxinv.components import parameters
 
 _MODULES = {"problem": problems, "learner": learners, "agent": agents, "set": sets}
-_FAMILY_OF_FIELD = {"agent": "agent", "domain": "set"}
+_FAMILY_OF_FIELD = {"agent": "agent", "base": "set"}
 
 
-def kinds(family: str) -> dict[str, type]:
+def kinds(family: str) -> dict[str, Any]:
     """Return a family's kinds, but for those that need Python code."""
     module = _MODULES[family]
     classes = {name: getattr(module, name) for name in module.__all__}
+    if family == "set":
+        classes["Paths.grid"] = sets.Paths.grid
     return {name: cls for name, cls in classes.items() if not getattr(cls, "needs_code", False)}
 
 
-def signature(cls: type) -> str:
+def signature(cls: Any) -> str:
     """Return a kind with its parameters and their defaults, such as `OGD(step=None)`."""
     shown = [
         name if parameter.default is parameter.empty else f"{name}={parameter.default!r}"
         for name, parameter in inspect.signature(cls).parameters.items()
     ]
-    return f"{cls.__name__}({', '.join(shown)})"
+    return f"{cls.__qualname__}({', '.join(shown)})"
 
 
 def listing() -> str:
@@ -52,17 +53,18 @@ def build(family: str, table: Any, where: str, also: tuple[str, ...] = ()) -> An
     require("kind" in table, f"{where} needs a kind, one of {', '.join(known)}.")
     require_known(table["kind"], known, f"{where} kind")
     cls = known[table["kind"]]
-    values = {}
+    accepted, values = inspect.signature(cls).parameters, {}
     for name, value in table.items():
         if name == "kind":
             continue
-        require_known(name, [*parameters(cls), *also], f"{where} key")
+        require_known(name, [*accepted, *also], f"{where} key")
         if name in _FAMILY_OF_FIELD:
             value = build(_FAMILY_OF_FIELD[name], value, f"{where}.{name}")
-        values[name] = whole(value) if parameters(cls)[name].static else value
-    for field in dataclasses.fields(cls):
-        given = field.name in values or field.default is not dataclasses.MISSING
-        require(given, f"{where} needs the key {field.name!r}, as in {signature(cls)}.")
+        is_real = isinstance(cls, type) and not parameters(cls)[name].static
+        values[name] = value if is_real else whole(value)
+    for name, parameter in accepted.items():
+        given = name in values or parameter.default is not parameter.empty
+        require(given, f"{where} needs the key {name!r}, as in {signature(cls)}.")
     return cls(**values)
 
 

@@ -1,14 +1,16 @@
 """Reading study files."""
 
+import copy
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxinv.checks import InputError, require, require_known
 from jaxinv.study.case import Case, check_label, check_results_fit, make_case
 from jaxinv.study.catalog import build, whole
+from jaxinv.study.sweeps import settings
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "built_in").glob("*.toml"))}
 MAX_FILE_BYTES = 2**26
@@ -18,7 +20,7 @@ _STUDY_KEYS = (*_RUN_KEYS, "description", "problem", "problems", "learners")
 
 
 class Study(NamedTuple):
-    """`single` marks a study of one `[problem]`, whose result file holds a Dataset."""
+    """`single` marks a study of one `[problem]` with no sweep, whose file holds a Dataset."""
 
     name: str
     description: str
@@ -41,17 +43,28 @@ def read_study(study: str | os.PathLike[str]) -> Study:
         single != ("problems" in table),
         "A study needs either one [problem] table or some [problems.LABEL] tables.",
     )
-    learners = {}
-    for label, entry in _tables(table, "learners").items():
-        learners[label] = build("learner", entry, f"learners.{label}")
+    learners = {
+        family: {
+            label: build("learner", entry, f"learners.{family}", also=("sweep",))
+            for label, entry in _expand(family, listed).items()
+        }
+        for family, listed in _tables(table, "learners").items()
+    }
     shared = {key: whole(table[key]) for key in _RUN_KEYS if key in table}
     if single:
-        case = _case(table["problem"], "problem", learners, shared)
-        cases = {type(case.problem).__name__: case}
-    else:
-        entries = _tables(table, "problems").items()
-        cases = {label: _case(t, f"problems.{label}", learners, shared) for label, t in entries}
+        require(isinstance(table["problem"], dict), "problem must be a table with a kind.")
+    problems = (
+        {str(table["problem"].get("kind")): table["problem"]}
+        if single
+        else _tables(table, "problems")
+    )
+    cases = {
+        label: _case(entry, "problem" if single else f"problems.{family}", learners, shared)
+        for family, listed in problems.items()
+        for label, entry in _expand(family, listed).items()
+    }
     check_results_fit(cases.values())
+    single = single and "sweep" not in table["problem"]
     return Study(path.stem, str(table.get("description", "")), cases, single)
 
 
@@ -75,18 +88,48 @@ def _tables(study: Mapping[str, Any], key: str) -> dict[str, Any]:
     return tables
 
 
+def _expand(family: str, table: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Return a table for each setting of its sweep."""
+    if "sweep" not in table:
+        return {family: table}
+    base = dict(table)
+    grid = base.pop("sweep")
+    require(isinstance(grid, dict), f"The sweep of {family} must be a table of lists.")
+    tables = {}
+    for label, setting in settings(family, dict(_dotted(grid))).items():
+        tables[label] = copy.deepcopy(base)
+        for path, value in setting.items():
+            *outer, name = path.split(".")
+            inner = tables[label]
+            for key in outer:
+                inner = inner.setdefault(key, {})
+                require(
+                    isinstance(inner, dict), f"The sweep over {path} needs {key} to be a table."
+                )
+            inner[name] = value
+    return tables
+
+
+def _dotted(grid: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, values in grid.items():
+        if isinstance(values, dict):
+            yield from _dotted(values, f"{prefix}{name}.")
+        else:
+            yield prefix + name, whole(values) if name in _RUN_KEYS else values
+
+
 def _case(table: Any, where: str, learners: dict[str, Any], shared: dict[str, Any]) -> Case:
-    require(isinstance(table, dict), f"{where} must be a table with a kind, not {table!r}.")
     own = dict(table)
     options = shared | {key: whole(own.pop(key)) for key in _RUN_KEYS if key in own}
     labels = own.pop("learners", list(learners))
     require(isinstance(labels, list), f"{where}.learners must be a list of labels.")
     for label in labels:
         require_known(label, learners, f"label in {where}.learners")
-    problem = build("problem", own, where, also=(*_RUN_KEYS, "learners"))
+    problem = build("problem", own, where, also=(*_RUN_KEYS, "learners", "sweep"))
     for key in ("rounds", "trials"):
         require(key in options, f"The study needs the key {key!r}, at its top or in {where}.")
+    chosen = {label: one for family in labels for label, one in learners[family].items()}
     try:
-        return make_case(problem, {label: learners[label] for label in labels}, **options)
+        return make_case(problem, chosen, **options)
     except InputError as error:
         raise InputError(f"In {where}: {error}") from None

@@ -13,6 +13,7 @@ from jaxinv.checks import require
 from jaxinv.study.case import Case, Job
 from jaxinv.study.describe import title
 from jaxinv.study.piece import Piece
+from jaxinv.study.sweeps import Label, coordinates
 
 FORMAT_VERSION = 1
 _VERSIONS = {
@@ -85,7 +86,14 @@ class Gatherer:
             "platform": jax.default_backend(),
             "format_version": FORMAT_VERSION,
         }
-        return xr.Dataset(variables, coords, attrs | _VERSIONS)
+        if floor := getattr(case.problem, "lower_bound", lambda rounds: None)(case.rounds):
+            attrs["lower_bound_name"], attrs["lower_bound"] = floor
+        dataset = xr.Dataset(variables, coords, attrs | _VERSIONS)
+        if swept := coordinates(case.learners):
+            families = [getattr(label, "family", str(label)) for label in case.learners]
+            dataset = dataset.assign_coords(family=("learner", families))
+            dataset = _with_sweep(dataset, "learner", {k: ("learner", v) for k, v in swept.items()})
+        return dataset
 
     def first_failure(self) -> str | None:
         """Describe the first trial that failed, if any did."""
@@ -109,6 +117,13 @@ def _bound_kind(learner: Any) -> str:
     return getattr(learner, "bound_kind", "each run") if hasattr(learner, "bound") else "none"
 
 
+def _with_sweep(dataset: xr.Dataset, of: str, values: dict[str, Any]) -> xr.Dataset:
+    """Add coordinates, and list them in an attribute. A name that is taken gets a prefix."""
+    taken = {*dataset.variables, *dataset.dims}
+    named = {f"{of}_{name}" if name in taken else name: value for name, value in values.items()}
+    return dataset.assign_coords(named).assign_attrs({f"{of}_sweep": json.dumps(list(named))})
+
+
 def as_tree(datasets: dict[str, xr.Dataset]) -> xr.DataTree:
     """Name each node after its case. The attribute `case` keeps the label exactly."""
     nodes: dict[str, xr.Dataset] = {}
@@ -116,6 +131,8 @@ def as_tree(datasets: dict[str, xr.Dataset]) -> xr.DataTree:
         name = label.replace("/", "_") if label.strip(".") else f"_{label}"
         while name in nodes or (name != label and name in datasets):
             name += "_"
+        if isinstance(label, Label):
+            dataset = _with_sweep(dataset, "case", label.swept).assign_attrs(family=label.family)
         nodes[name] = dataset.assign_attrs(case=str(label))
     tree = xr.DataTree(children={str(name): xr.DataTree(node) for name, node in nodes.items()})
     tree.attrs["format_version"] = FORMAT_VERSION

@@ -7,8 +7,9 @@ from typing import Any
 import xarray as xr
 from tqdm.auto import tqdm
 
+from jaxinv.checks import require
 from jaxinv.protocols import Learner, Problem
-from jaxinv.study.case import Case, check_results_fit, make_case
+from jaxinv.study.case import Case, check_label, check_results_fit, make_case
 from jaxinv.study.definition import read_study
 from jaxinv.study.piece import Piece, Position
 from jaxinv.study.results import Gatherer, as_tree
@@ -24,7 +25,7 @@ class TrialError(RuntimeError):
 
 
 def run(
-    problem: Problem,
+    problem: Problem | Mapping[str, Problem],
     learners: Learner | Mapping[str, Learner],
     *,
     rounds: int,
@@ -34,10 +35,11 @@ def run(
     keep: Iterable[str] = (),
     dtype: Any = None,
     progress: bool | None = None,
-) -> xr.Dataset:
+) -> Any:
     """Play independent trials of a problem, in which all learners meet the same rounds.
 
     Args:
+        problem: One problem; or a mapping from labels to problems, as `sweep` returns.
         learners: One learner, or a mapping from labels to learners.
         record: The 1-based rounds to report; by default about 100, the last among them.
         keep: Any of "decision" (at each recorded round), "average" (the mean decision), "truth".
@@ -45,7 +47,8 @@ def run(
         progress: Whether to show a progress bar; by default only on a terminal.
 
     Returns:
-        Cumulative variables over `learner`, `trial` and the round `t`.
+        A Dataset of cumulative variables over `learner`, `trial` and the round `t`. For a mapping
+        of problems, a DataTree of them.
 
     Raises:
         InputError: Before any compiling, if an argument is bad or the study too large.
@@ -56,10 +59,17 @@ def run(
     >>> dict(result.regret.sizes)
     {'learner': 1, 'trial': 8, 't': 100}
     """
-    options = {"seed": seed, "record": record, "keep": keep, "dtype": dtype}
-    case = make_case(problem, learners, rounds=rounds, trials=trials, **options)  # type: ignore
-    check_results_fit([case])
-    return run_cases({"": case}, tree=False, progress=progress)
+    several = isinstance(problem, Mapping)
+    problems = problem if isinstance(problem, Mapping) else {"problem": problem}
+    require(problems, "problem must hold at least one problem.")
+    for label in problems:
+        check_label(label, "problem")
+    cases = {
+        label: make_case(one, learners, rounds, trials, seed, record, keep, dtype)
+        for label, one in problems.items()
+    }
+    check_results_fit(cases.values())
+    return run_cases(cases, tree=several, progress=progress)
 
 
 def run_study(study: str | os.PathLike[str], *, progress: bool | None = None) -> xr.DataTree:

@@ -127,3 +127,28 @@ def _dynamic_update_slice(eqn: Any, inputs: list[Value], lanes: int) -> list[Any
     corner = [start.array for start in starts]
     corner.append(jnp.zeros((), corner[0].dtype))
     return [lax.dynamic_update_slice(target.spread(lanes), update.spread(lanes), corner)]
+
+
+@_rule("gather")
+def _gather(eqn: Any, inputs: list[Value], lanes: int) -> list[Any] | None:
+    """With shared indices, the lanes are one more axis that is sliced whole."""
+    source, indices = inputs
+    if indices.varies:
+        return None
+    axes, sizes = eqn.params["dimension_numbers"], eqn.params["slice_sizes"]
+    axes = axes._replace(offset_dims=(*axes.offset_dims, eqn.outvars[0].aval.ndim))
+    return bind(
+        eqn, source.array, indices.array, dimension_numbers=axes, slice_sizes=(*sizes, lanes)
+    )
+
+
+@_rule("scatter scatter-add")
+def _scatter(eqn: Any, inputs: list[Value], lanes: int) -> list[Any] | None:
+    target, indices, update = inputs
+    if indices.varies:
+        return None
+    axes = eqn.params["dimension_numbers"]
+    axes = axes._replace(update_window_dims=(*axes.update_window_dims, len(update.shape)))
+    return bind(
+        eqn, target.spread(lanes), indices.array, update.spread(lanes), dimension_numbers=axes
+    )

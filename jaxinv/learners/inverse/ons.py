@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxinv.checks import Positive
 from jaxinv.components import component
-from jaxinv.learners.needs import FLOAT32_HORIZON, require_domain
+from jaxinv.learners.needs import require_domain, tested_in_float32
 from jaxinv.linalg import sherman_morrison
 from jaxinv.protocols import INVERSE, InverseFeedback, Spec
 
@@ -87,4 +87,4 @@ class ONS:
         # One update cancels about log₁₀(η²K²/ε) digits of A⁻¹.
         eta, _, epsilon = self.constants(spec)
         gentle = (eta * spec.gradient_bound) ** 2 <= 10 * epsilon
-        return bool(gentle) and spec.rounds <= FLOAT32_HORIZON
+        return bool(gentle) and tested_in_float32(spec)

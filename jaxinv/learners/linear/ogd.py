@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxinv.checks import Positive
 from jaxinv.components import component
-from jaxinv.learners.needs import FLOAT32_HORIZON, require_domain
+from jaxinv.learners.needs import require_domain, tested_in_float32
 from jaxinv.protocols import FULL_INFORMATION, INVERSE, Spec
 
 
@@ -55,4 +55,4 @@ class OGD:
         require_domain(self, spec, "project")
 
     def float32_suffices(self, spec: Spec) -> bool:
-        return spec.game == INVERSE and spec.rounds <= FLOAT32_HORIZON
+        return tested_in_float32(spec)

@@ -1,0 +1,95 @@
+"""What a round costs, read off its traced code."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.extend.core import jaxprs_in_params
+
+from jaxinv.checks import require_shape
+from jaxinv.components import cast
+from jaxinv.engine.game import Game
+from jaxinv.protocols import Learner, Problem
+
+_FREE = ("broadcast_in_dim", "reshape", "squeeze", "transpose", "optimization_barrier", "iota")
+# These run once for each lane, and cost about as much as this many operations.
+_SERIAL = dict.fromkeys(("eigh", "svd", "lu", "cholesky", "triangular_solve", "sort"), 50_000)
+_SERIAL |= dict.fromkeys(("pure_callback", "io_callback"), 10**7)
+_WHILE_TRIPS = 2
+
+
+class Costs(NamedTuple):
+    """The bytes that one trial holds, and the arithmetic operations of one round.
+
+    `scratch` is the largest array that dealing or judging makes. `judging` includes `act`.
+    """
+
+    state: int
+    scene: int
+    scratch: int
+    judging: int
+    updating: int
+
+
+def measure(problem: Problem, learner: Learner, rounds: int) -> Costs:
+    """Trace one round, which also raises whatever a bad pairing raises."""
+    found = []
+
+    def first_round(problem: Problem, learner: Learner) -> None:
+        problem, learner = cast((problem, learner))
+        game = Game.set_up(problem, rounds, jax.random.key(0, impl="threefry2x32"))
+        state, round = learner.init(game.spec), jnp.array(1)
+        dealing, (scene, _) = jax.make_jaxpr(game.deal, return_shape=True)(round)
+
+        def judge(state: Any, scene: Any) -> Any:
+            decision, _ = game.act(learner, state, round)
+            require_shape("A learner's decision", decision, (dim,), f"[{dim}]")
+            return game.judge(game.first_memory, scene, decision, round)[0]
+
+        dim = game.spec.domain.dim
+        judging, feedback = jax.make_jaxpr(judge, return_shape=True)(state, scene)
+        updating = jax.make_jaxpr(lambda *args: learner.update(game.spec, *args))(state, feedback)
+        scratch = max(_largest_array(dealing.jaxpr), _largest_array(judging.jaxpr))
+        work = _work(judging.jaxpr), _work(updating.jaxpr)
+        found.append(Costs(_bytes(state), _bytes(scene), scratch, *work))
+
+    jax.eval_shape(first_round, problem, learner)
+    return found[0]
+
+
+def _bytes(shapes: Any) -> int:
+    leaves = jax.tree.leaves(jax.eval_shape(lambda same: same, shapes))
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in leaves)
+
+
+def _largest_array(jaxpr: Any) -> int:
+    made = [
+        var.aval for eqn in jaxpr.eqns if eqn.primitive.name not in _FREE for var in eqn.outvars
+    ]
+    inner = [_largest_array(one) for eqn in jaxpr.eqns for one in jaxprs_in_params(eqn.params)]
+    return max([0, *(aval.size * aval.dtype.itemsize for aval in made), *inner])
+
+
+def _work(jaxpr: Any, rare: bool = False) -> int:
+    """Count operations. A cond's longer branches are taken as rare: only serial calls count."""
+    total = 0
+    for eqn in jaxpr.eqns:
+        name, inner = eqn.primitive.name, list(jaxprs_in_params(eqn.params))
+        if name == "cond":
+            total += min(_work(one, rare) for one in inner) + max(_work(one, True) for one in inner)
+        elif name in _SERIAL:
+            total += _SERIAL[name]
+        elif inner and not name.startswith("scatter"):
+            trips = _WHILE_TRIPS if name == "while" else eqn.params.get("length", 1)
+            total += trips * sum(_work(one, rare) for one in inner)
+        elif not rare and name not in _FREE:
+            sizes = [math.prod(var.aval.shape) for var in (*eqn.invars, *eqn.outvars)]
+            # Indexing touches only the part that it reads or writes.
+            indexing = name.startswith(("dynamic", "scatter", "gather", "slice"))
+            total += (
+                max((size for size in sizes if size < max(sizes)), default=1)
+                if indexing
+                else max(sizes)
+            )
+    return total

@@ -1,0 +1,69 @@
+"""Random play on the arc of objectives that still fit, in the plane."""
+
+import math
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxinv import random
+from jaxinv.checks import require
+from jaxinv.components import component
+from jaxinv.learners.inverse.cuts import cut_bound
+from jaxinv.protocols import INVERSE, InverseFeedback, Spec, same_point
+from jaxinv.sets.finite import listed_points
+
+
+class Angles(NamedTuple):
+    low: Array
+    high: Array
+
+
+@component
+class Arc:
+    """The randomised method for n = 2 (Sakaue et al., arXiv 2501.14349, appendix C).
+
+    Draw w uniformly from an arc of the unit circle, at first all of it. After every round:
+
+        arc ← arc ∩ {c : c·(x − x′) ≥ 0 for all x′ in X}
+
+    For an optimal agent, mean regret is at most 2πρK at every horizon. X must list its points. A
+    round that would leave nothing, as a suboptimal agent's can, is ignored.
+
+    >>> import jaxinv as ji
+    >>> corners = ji.sets.Finite([[1, 1], [1, -1], [-1, 1], [-1, -1]])
+    >>> ji.replay(Arc(), corners, [[1, -1], [1, -1]]).suggestions[1].tolist()
+    [1.0, -1.0]
+    """
+
+    games = (INVERSE,)
+    bound_kind = "in mean"
+
+    def init(self, spec: Spec) -> Angles:
+        return Angles(jnp.full((), -math.pi, float), jnp.full((), math.pi, float))
+
+    def act(self, spec: Spec, arc: Angles, key: Array) -> tuple[Array, Angles]:
+        angle = arc.low + random.uniform(key) * (arc.high - arc.low)
+        return jnp.stack([jnp.cos(angle), jnp.sin(angle)]), arc
+
+    def update(self, spec: Spec, arc: Angles, feedback: InverseFeedback) -> Angles:
+        points, available = listed_points(feedback.feasible, "Arc")
+        gaps = feedback.chosen[None] - points
+        rivals = available & ~same_point(feedback.feasible, points, feedback.chosen)
+        # Each rival allows the half circle about the angle of its gap.
+        normals = jnp.arctan2(gaps[:, 1], gaps[:, 0])
+        whole = arc.high - arc.low > 1.5 * math.pi
+        middle = jnp.where(whole, normals[jnp.argmax(rivals)], (arc.low + arc.high) / 2)
+        normals -= 2 * math.pi * jnp.round((normals - middle) / (2 * math.pi))
+        low = jnp.max(normals, where=rivals, initial=-jnp.inf) - math.pi / 2
+        high = jnp.min(normals, where=rivals, initial=jnp.inf) + math.pi / 2
+        low = jnp.where(whole, low, jnp.maximum(low, arc.low))
+        high = jnp.where(whole, high, jnp.minimum(high, arc.high))
+        fits = jnp.any(rivals) & (low <= high)
+        return Angles(jnp.where(fits, low, arc.low), jnp.where(fits, high, arc.high))
+
+    def bound(self, spec: Spec, arc: Angles, round: Array, suboptimality: Array) -> Array:
+        return cut_bound(spec, 2 * math.pi, suboptimality)
+
+    def check_spec(self, spec: Spec) -> None:
+        require(spec.domain.dim == 2, f"Arc needs dim = 2, not {spec.domain.dim}.")

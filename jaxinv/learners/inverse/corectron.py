@@ -1,0 +1,61 @@
+"""CoRectron: a second-order perceptron."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxinv.checks import Positive
+from jaxinv.components import component
+from jaxinv.learners.inverse.ons import NewtonState
+from jaxinv.learners.needs import tested_in_float32
+from jaxinv.linalg import sherman_morrison
+from jaxinv.protocols import INVERSE, InverseFeedback, Spec
+
+
+@component
+class CoRectron:
+    """CoRectron (Sakaue, arXiv 2603.20826). It has no projection, so w may leave the domain.
+
+    From w = 0 and A = λI:
+
+        A ← A + ggᵀ;   w ← w − (1 + g·w)·A⁻¹g
+
+    `ridge` is λ, by default K²/4. With H = n·ln(1 + K²t/(nλ)), regret is at most
+    ρKH + ρ√(λH) + √(2ρKΔH) + Δ for any agent. This form of the bound is derived, not quoted.
+
+    >>> import jaxinv as ji
+    >>> ji.replay(CoRectron(ridge=1), ji.sets.Finite([[0], [1]]), [[1], [1]]).predictions.tolist()
+    [[0.0], [0.5]]
+    """
+
+    ridge: Positive | None = None
+
+    games = (INVERSE,)
+    skips_correct_rounds = True
+
+    def penalty(self, spec: Spec) -> Array:
+        return spec.gradient_bound**2 / 4 if self.ridge is None else self.ridge
+
+    def init(self, spec: Spec) -> NewtonState:
+        n = spec.domain.dim
+        return NewtonState(jnp.zeros(n), jnp.eye(n) / self.penalty(spec))
+
+    def act(self, spec: Spec, state: NewtonState, key: Array) -> tuple[Array, NewtonState]:
+        return state.w, state
+
+    def update(self, spec: Spec, state: NewtonState, feedback: InverseFeedback) -> NewtonState:
+        g = feedback.gradient
+        inverse, direction = sherman_morrison(state.inverse, g)
+        return NewtonState(state.w - (1 + g @ state.w) * direction, inverse)
+
+    def bound(self, spec: Spec, state: NewtonState, round: Array, suboptimality: Array) -> Array:
+        n, k, rho = spec.domain.dim, spec.gradient_bound, spec.domain.largest_norm
+        ridge = self.penalty(spec)
+        h = n * jnp.log1p(k**2 * jnp.asarray(round, float) / (n * ridge))
+        observed = (
+            rho * k * h + rho * jnp.sqrt(ridge * h) + jnp.sqrt(2 * rho * k * suboptimality * h)
+        )
+        return observed + suboptimality
+
+    def float32_suffices(self, spec: Spec) -> bool:
+        # One update cancels about log₁₀(K²/λ) digits of A⁻¹.
+        return tested_in_float32(spec) and bool(spec.gradient_bound**2 <= 10 * self.penalty(spec))

@@ -1,0 +1,81 @@
+"""A Gaussian stand-in for the centroid of the objectives that still fit."""
+
+import math
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxinv.checks import Flag, NonNegative
+from jaxinv.components import component
+from jaxinv.protocols import INVERSE, InverseFeedback, Spec
+
+_FAR_TAIL = 10
+
+
+class Belief(NamedTuple):
+    w: Array
+    covariance: Array
+
+
+@component
+class GaussianCut:
+    """Assumed-density filtering of the agent's preferences. It is ours, and has no proven bound.
+
+    From w = 0 and Σ = (ρ²/n)I, when the agent prefers x to a rival x′, with d = x − x′:
+
+        h = Σd;   s² = d·h + noise²;   z = w·d/s;   r = φ(z)/Φ(z)
+        w ← w + r·h/s;   Σ ← Σ − r(r + z)·hhᵀ/s²
+
+    On a mistake the rival is the suggestion. With `runner_up` it also learns from correct rounds,
+    against the second best point under w, on sets that have a `runner_up` method. A noisy agent
+    needs both that and a positive `noise`.
+
+    >>> import jaxinv as ji
+    >>> played = ji.replay(GaussianCut(), ji.sets.Finite([[0], [1]]), [[1], [1]])
+    >>> round(float(played.predictions[1, 0]), 4)  # the mean of a half-normal
+    0.7979
+    """
+
+    noise: NonNegative = 0.0
+    runner_up: Flag = False
+
+    games = (INVERSE,)
+
+    @property
+    def skips_correct_rounds(self) -> bool:
+        return not self.runner_up
+
+    def init(self, spec: Spec) -> Belief:
+        n = spec.domain.dim
+        return Belief(jnp.zeros(n), jnp.eye(n) * spec.domain.largest_norm**2 / n)
+
+    def act(self, spec: Spec, state: Belief, key: Array) -> tuple[Array, Belief]:
+        return state.w, state
+
+    def update(self, spec: Spec, state: Belief, feedback: InverseFeedback) -> Belief:
+        d = -feedback.gradient
+        if self.runner_up and hasattr(feedback.feasible, "runner_up"):
+            d = jnp.where(
+                jnp.any(d != 0), d, feedback.chosen - feedback.feasible.runner_up(state.w)
+            )
+        h = d @ state.covariance
+        variance = d @ h + self.noise**2
+        per_s = jnp.where(variance > 0, 1 / jnp.sqrt(variance), 0)
+        r, r_plus_z = _hazard(state.w @ d * per_s)
+        shrink = r * r_plus_z * per_s**2
+        return Belief(state.w + r * per_s * h, state.covariance - jnp.outer(h, h) * shrink)
+
+
+def _hazard(z: Array) -> tuple[Array, Array]:
+    """Return r = φ(z)/Φ(z) and r + z, which cancels far into the left tail."""
+    near = jnp.clip(z, -_FAR_TAIL, _FAR_TAIL)
+    r = math.sqrt(2 / math.pi) * jnp.exp(-(near**2) / 2) / lax.erfc(-near / math.sqrt(2))
+
+    def far_left() -> tuple[Array, Array]:
+        rest = jnp.zeros_like(z)
+        for k in range(14, 0, -1):  # Laplace's continued fraction
+            rest = k / (rest - z)
+        return rest - z, rest
+
+    return lax.cond(z < -_FAR_TAIL, far_left, lambda: (r, r + near))

@@ -1,0 +1,85 @@
+"""MetaGrad: exponential weights over ONS experts with different rates."""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxinv.components import component
+from jaxinv.learners.inverse.ons import ONS, NewtonState, newton_step
+from jaxinv.learners.needs import require_domain, tested_in_float32
+from jaxinv.protocols import INVERSE, InverseFeedback, Spec
+
+
+class MetaGradState(NamedTuple):
+    experts: NewtonState
+    log_weights: Array
+
+
+@component
+class MetaGrad:
+    """MetaGrad, which is robust to a suboptimal agent (Sakaue et al., arXiv 2501.14349).
+
+    Expert i = 0..⌈½log₂T⌉ is ONS with ηᵢ = 2⁻ⁱ/(5B) and prior weight pᵢ ∝ 1/((i+1)(i+2)).
+
+        w = Σ ηᵢpᵢwᵢ / Σ ηᵢpᵢ;   aᵢ = (w − wᵢ)·g;   pᵢ ∝ pᵢ·exp(ηᵢaᵢ − ηᵢ²aᵢ²)
+        expert i takes a Newton step with q = ηᵢ(1 − 2ηᵢaᵢ)g
+
+    With Λ = 2 ln(½log₂T + 3) + n(1 + ln(1 + T/(49n))), regret is at most
+    (76/3)BΛ + 4√(2BΛΔ) + Δ for any agent. These constants are derived, not quoted.
+
+    >>> import jaxinv as ji
+    >>> ji.replay(MetaGrad(), ji.sets.Finite([[0], [1]]), [[1], [1]]).suggestions.tolist()
+    [[0.0], [1.0]]
+    """
+
+    games = (INVERSE,)
+    skips_correct_rounds = True
+
+    def rates(self, spec: Spec) -> Array:
+        halvings = [2.0**-i for i in range(math.ceil(math.log2(spec.rounds) / 2) + 1)]
+        return jnp.array(halvings) / (5 * spec.domain.diameter * spec.gradient_bound)
+
+    def init(self, spec: Spec) -> MetaGradState:
+        etas = self.rates(spec)
+        i = jnp.arange(len(etas), dtype=float)
+        experts = jax.vmap(lambda eta: ONS(eta).init(spec))(etas)
+        return MetaGradState(experts, -jnp.log((i + 1) * (i + 2) / 2))
+
+    def predict(self, spec: Spec, state: MetaGradState) -> Array:
+        tilted = self.rates(spec) * jnp.exp(state.log_weights)
+        return tilted @ state.experts.w * (1 / jnp.sum(tilted))
+
+    def act(self, spec: Spec, state: MetaGradState, key: Array) -> tuple[Array, MetaGradState]:
+        return self.predict(spec, state), state
+
+    def update(self, spec: Spec, state: MetaGradState, feedback: InverseFeedback) -> MetaGradState:
+        g, etas = feedback.gradient, self.rates(spec)
+        _, gammas, _ = ONS(etas).constants(spec)
+        gains = etas * ((self.predict(spec, state)[None] - state.experts.w) @ g)
+        scales = etas * (1 - 2 * gains)
+
+        def teach(i: Array, experts: NewtonState) -> NewtonState:
+            expert = jax.tree.map(lambda rows: rows[i], experts)
+            expert = newton_step(spec.domain, expert, scales[i] * g, gammas[i])
+            return jax.tree.map(lambda rows, row: rows.at[i].set(row), experts, expert)
+
+        log_weights = state.log_weights + gains - gains**2
+        experts = lax.fori_loop(0, len(etas), teach, state.experts)
+        return MetaGradState(experts, log_weights - jnp.max(log_weights))
+
+    def bound(self, spec: Spec, state: MetaGradState, round: Array, suboptimality: Array) -> Array:
+        n, b, horizon = spec.domain.dim, spec.domain.diameter * spec.gradient_bound, spec.rounds
+        capacity = 2 * math.log(math.log2(horizon) / 2 + 3) + n * (
+            1 + math.log1p(horizon / (49 * n))
+        )
+        surrogate = 76 / 3 * b * capacity + 4 * jnp.sqrt(2 * b * capacity * suboptimality)
+        return surrogate + suboptimality
+
+    def check_spec(self, spec: Spec) -> None:
+        require_domain(self, spec, "project_in_norm")
+
+    def float32_suffices(self, spec: Spec) -> bool:
+        return tested_in_float32(spec)

@@ -1,0 +1,51 @@
+"""A cutting-plane method whose regret does not grow with the horizon."""
+
+import math
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxinv.components import component
+from jaxinv.learners.inverse.cuts import cut_bound, unit_cut
+from jaxinv.learners.inverse.ons import NewtonState
+from jaxinv.learners.needs import tested_in_float32
+from jaxinv.linalg import sherman_morrison
+from jaxinv.protocols import INVERSE, InverseFeedback, Spec
+
+
+@component
+class VariableMetric:
+    """The variable-metric method (Cai et al., arXiv 2609.13440), rebuilt from secondary sources.
+
+    From w = 0 and A = I, with τ = 1/(6n), α = ρ/(2√3·n) and the unit cut v:
+
+        s = √(vᵀA⁻¹v);   A ← A + (τ/s)vvᵀ;   w ← w + αA⁻¹v
+
+    For an optimal agent, regret is at most 6√3·nρK at every horizon.
+
+    >>> import jaxinv as ji
+    >>> ji.replay(VariableMetric(), ji.sets.Finite([[0], [1]]), [[1], [1]]).suggestions.tolist()
+    [[0.0], [1.0]]
+    """
+
+    games = (INVERSE,)
+    skips_correct_rounds = True
+
+    def init(self, spec: Spec) -> NewtonState:
+        return NewtonState(jnp.zeros(spec.domain.dim), jnp.eye(spec.domain.dim))
+
+    def act(self, spec: Spec, state: NewtonState, key: Array) -> tuple[Array, NewtonState]:
+        return state.w, state
+
+    def update(self, spec: Spec, state: NewtonState, feedback: InverseFeedback) -> NewtonState:
+        n, v = spec.domain.dim, unit_cut(feedback)
+        tau, alpha = 1 / (6 * n), spec.domain.largest_norm / (2 * math.sqrt(3) * n)
+        s = jnp.sqrt(v @ state.inverse @ v)
+        inverse, direction = sherman_morrison(state.inverse, v, jnp.where(s > 0, tau / s, 0))
+        return NewtonState(state.w + alpha * direction, inverse)
+
+    def bound(self, spec: Spec, state: NewtonState, round: Array, suboptimality: Array) -> Array:
+        return cut_bound(spec, 6 * math.sqrt(3) * spec.domain.dim, suboptimality)
+
+    def float32_suffices(self, spec: Spec) -> bool:
+        return tested_in_float32(spec)

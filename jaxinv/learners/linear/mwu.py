@@ -1,0 +1,56 @@
+"""Multiplicative weights."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxinv.checks import Fraction
+from jaxinv.components import component
+from jaxinv.learners.needs import require_simplex
+from jaxinv.protocols import FULL_INFORMATION, INVERSE, Spec
+
+
+@component
+class MWU:
+    """Multiplicative weights on the simplex (Bärmann, Pokutta and Schneider, ICML 2017).
+
+        wᵢ ∝ wᵢ(1 − ηgᵢ/K∞)
+
+    By default η = min(½, √(ln n/T)). For η ≤ ½, regret is at most K∞(ln n/η + ηt) + Δ. The rule
+    and the bound come from secondary sources, not from the paper itself.
+
+    >>> import jaxinv as ji
+    >>> simplex = ji.sets.Simplex(2)
+    >>> ji.replay(MWU(eta=0.5), simplex, [[0, 1]] * 2, domain=simplex).predictions[1].round(2)
+    Array([0.25, 0.75], dtype=float32)
+    """
+
+    eta: Fraction | None = None
+
+    games = (INVERSE, FULL_INFORMATION)
+    skips_correct_rounds = True
+
+    def rate(self, spec: Spec) -> Any:
+        tuned = min(0.5, math.sqrt(math.log(spec.domain.dim) / spec.rounds))
+        return tuned if self.eta is None else self.eta
+
+    def init(self, spec: Spec) -> Array:
+        return jnp.zeros(spec.domain.dim)
+
+    def act(self, spec: Spec, log_weights: Array, key: Array) -> tuple[Array, Array]:
+        return jax.nn.softmax(log_weights), log_weights
+
+    def update(self, spec: Spec, log_weights: Array, feedback: Any) -> Array:
+        log_weights += jnp.log1p(-self.rate(spec) * feedback.gradient / spec.gradient_bound_inf)
+        return log_weights - jnp.max(log_weights)
+
+    def bound(self, spec: Spec, state: Array, round: Array, suboptimality: Array) -> Array:
+        eta, t = self.rate(spec), jnp.asarray(round, float)
+        surrogate = spec.gradient_bound_inf * (math.log(spec.domain.dim) / eta + eta * t)
+        return jnp.where(eta <= 0.5, surrogate + suboptimality, jnp.nan)
+
+    def check_spec(self, spec: Spec) -> None:
+        require_simplex("MWU", spec)

@@ -1,0 +1,126 @@
+"""Instances whose agent solves a combinatorial problem."""
+
+import math
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxinv import random
+from jaxinv.checks import Count, Flag, require
+from jaxinv.components import component, validate
+from jaxinv.problems.inverse_game import DrawnSets, unit_spec
+from jaxinv.protocols import Hidden, Spec
+from jaxinv.sets import Knapsack, Mapped, Paths, Simplex, TopK
+
+_TOP_UTILITY, _MARKUP, _JITTER = 1000, 100, 10
+
+
+@component
+class _Bundles:
+    """{vec(a·contextᵀ) : a in `picks`}."""
+
+    picks: TopK
+    context: Array
+
+    @property
+    def dim(self) -> int:
+        return self.picks.dim * len(self.context)
+
+    def argmax(self, c: Array) -> Array:
+        return jnp.outer(self.picks.argmax(self._merits(c)), self.context).ravel()
+
+    def runner_up(self, c: Array) -> Array:
+        return jnp.outer(self.picks.runner_up(self._merits(c)), self.context).ravel()
+
+    def _merits(self, c: Array) -> Array:
+        return c.reshape(self.picks.dim, -1) @ self.context
+
+
+@component
+class Recommendations(DrawnSets):
+    """Pick `picks` of `items` for a random context: the benchmark of arXiv 2603.20826.
+
+    A point is vec(a·zᵀ)/√(2·picks), with a the picks' indicator and z a standard Gaussian divided
+    by max(1, its norm). So n = items·features, item by item, and K = 1.
+    """
+
+    items: Count
+    picks: Count
+    features: Count
+
+    def spec(self, rounds: int) -> Spec:
+        return unit_spec(self.items * self.features, rounds, gradient_bound=1.0)
+
+    def offer(self, hidden: Hidden, key: Array, round: Array) -> _Bundles:
+        z = random.normal(key, (self.features,))
+        scale = jnp.maximum(1, jnp.linalg.norm(z)) * math.sqrt(2 * self.picks)
+        return _Bundles(TopK(self.items, self.picks), z * (1 / scale))
+
+    def check(self) -> None:
+        require(self.picks <= self.items, "Recommendations.picks must be at most items.")
+        super().check()
+
+
+@component
+class Knapsacks(DrawnSets):
+    """The shopper of Bärmann et al. (arXiv 1810.12997), with the simplex as the domain.
+
+    Utilities are uniform on 1..1000, and the truth is their normalisation; a given truth is scaled
+    to a top utility of 1000. Each round, a price is the utility + 100 + a uniform integer in
+    −10..10, and the budget a uniform integer from 1 to the total price.
+    """
+
+    items: Count
+    divisible: Flag = False
+
+    def spec(self, rounds: int) -> Spec:
+        return Spec(Simplex(self.items), rounds, math.sqrt(self.items), 1.0)
+
+    def hide(self, spec: Spec, key: Array) -> Hidden:
+        if self.truth is not None:
+            return Hidden(self.truth, jnp.round(_TOP_UTILITY * self.truth / jnp.max(self.truth)))
+        utilities = 1 + random.integers(key, _TOP_UTILITY, (self.items,)).astype(float)
+        return Hidden(utilities / jnp.sum(utilities), utilities)
+
+    def offer(self, hidden: Hidden, key: Array, round: Array) -> Knapsack:
+        jitter = random.integers(random.fold_in(key, 0), 2 * _JITTER + 1, (self.items,)) - _JITTER
+        prices = hidden.details + _MARKUP + jitter.astype(float)
+        return self._shop(prices, 1 + random.integers(random.fold_in(key, 1), jnp.sum(prices)))
+
+    def _shop(self, prices: Array, budget: Array) -> Knapsack:
+        dearest = None if self.divisible else self.items * (_TOP_UTILITY + _MARKUP + _JITTER)
+        return Knapsack(prices, budget.astype(float), self.divisible, dearest)
+
+    def mistake_rate(self, rounds: int) -> float:
+        return 0.5
+
+    def check(self) -> None:
+        super().check()
+        if self.truth is not None:
+            usable = (self.truth >= 0).all() & (self.truth > 0).any()
+            require(usable, "Knapsacks.truth must be non-negative, and not all zero.")
+        if not self.divisible:
+            validate(self._shop(jnp.ones(self.items), jnp.ones(())))
+
+
+@component
+class Routes(DrawnSets):
+    """Paths across a grid of `rows` × `columns` vertices, whose edges get new features each round.
+
+    An edge's features are uniform on the unit sphere, and a path's are their mean.
+    """
+
+    dim: Count
+    rows: Count = 4
+    columns: Count = 4
+
+    def spec(self, rounds: int) -> Spec:
+        return unit_spec(self.dim, rounds)
+
+    def offer(self, hidden: Hidden, key: Array, round: Array) -> Mapped:
+        grid, length = Paths.grid(self.rows, self.columns), self.rows + self.columns - 2
+        return Mapped(grid, random.sphere(key, (grid.dim, self.dim)).T * (1 / length))
+
+    def check(self) -> None:
+        super().check()
+        Paths.grid(self.rows, self.columns)

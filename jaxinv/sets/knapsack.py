@@ -1,0 +1,100 @@
+"""Knapsacks."""
+
+from typing import Annotated, Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxinv.checks import Flag, NonNegative, Rule, is_traced, require, whole_number
+from jaxinv.components import component, validate
+from jaxinv.sets.ranking import weight_ahead
+
+MAX_CAPACITY, MAX_CELLS = 10**7, 10**9
+
+_Weights = Annotated[
+    Any, Rule("a non-empty vector of numbers, 0 or more", lambda x: np.isfinite(x) & (x >= 0), 1)
+]
+
+
+@component
+class Knapsack:
+    """The x in {0, 1}ⁿ, or in [0, 1]ⁿ if `divisible`, with weights·x ≤ capacity.
+
+    Items of no positive value are left out. The 0/1 problem is solved by dynamic programming, so
+    its weights must be whole numbers, and it costs n·`max_capacity`. That is worked out from
+    concrete arguments, and must be given where `capacity` is traced. A traced capacity above it, or
+    a traced fractional weight, makes the argmax NaN.
+
+    >>> Knapsack([3, 2, 2], 4).argmax(jnp.array([5.0, 3.0, 3.0])).tolist()
+    [0.0, 1.0, 1.0]
+    """
+
+    weights: _Weights
+    capacity: NonNegative
+    divisible: Flag = False
+    max_capacity: Annotated[int, whole_number(0, MAX_CAPACITY)] | None = None
+
+    def __post_init__(self) -> None:
+        if self.divisible or self.max_capacity is not None:
+            return
+        require(
+            not is_traced(self.capacity),
+            "Knapsack.max_capacity must be given, because capacity is traced.",
+        )
+        validate(self, per_round=True)
+        needed = np.max(self.capacity)
+        if not is_traced(self.weights):
+            needed = min(needed, np.max(np.sum(np.asarray(self.weights), axis=-1)))
+        object.__setattr__(self, "max_capacity", int(needed))
+        self.check()
+
+    @property
+    def dim(self) -> int:
+        return self.weights.shape[-1]
+
+    def argmax(self, c: Array) -> Array:
+        c, weights = jnp.asarray(c, float), jnp.asarray(self.weights)
+        if self.divisible:
+            density = jnp.where(c > 0, c / weights, -jnp.inf)
+            share = jnp.clip((self.capacity - weight_ahead(density, weights)) / weights, 0, 1)
+            return jnp.where(c > 0, jnp.where(weights == 0, 1, share), 0)
+        assert self.max_capacity is not None
+        room = jnp.floor(jnp.minimum(self.capacity, jnp.sum(weights)))
+        solvable = (room <= self.max_capacity) & jnp.all(weights == jnp.round(weights))
+        sizes = jnp.minimum(weights, self.max_capacity + 1).astype(int)
+        return jnp.where(solvable, _pack(c, sizes, room.astype(int), self.max_capacity), jnp.nan)
+
+    def check(self) -> None:
+        if self.divisible:
+            return
+        require(
+            (self.weights % 1 == 0).all(),
+            "Knapsack.weights must be whole numbers in the 0/1 knapsack; scale and round them.",
+        )
+        largest = self.max_capacity or 0
+        require(
+            largest <= MAX_CAPACITY and largest * self.dim <= MAX_CELLS,
+            f"Knapsack.capacity is limited to {MAX_CAPACITY:,}, and items × capacity to "
+            f"{MAX_CELLS:,}; divide the weights and the capacity by a common factor.",
+        )
+
+
+def _pack(values: Array, sizes: Array, room: Array, max_capacity: int) -> Array:
+    length = max_capacity + 1
+    # A gain within rounding is a tie, so that the order of summation settles nothing.
+    margin = 1 + 4 * jnp.finfo(values.dtype).eps
+
+    def consider(best: Array, item: tuple[Array, Array]) -> tuple[Array, Array]:
+        value, size = item
+        padded = jnp.pad(best, (length, 0), constant_values=-jnp.inf)
+        with_item = lax.dynamic_slice_in_dim(padded, length - size, length) + value
+        improves = with_item > best * margin
+        return jnp.where(improves, with_item, best), improves
+
+    def retrace(room: Array, item: tuple[Array, Array]) -> tuple[Array, Array]:
+        taken = improves[item[0], room]
+        return jnp.where(taken, room - item[1], room), taken
+
+    _, improves = lax.scan(consider, jnp.zeros(length), (values, sizes))
+    return lax.scan(retrace, room, (jnp.arange(len(sizes)), sizes), reverse=True)[1].astype(float)

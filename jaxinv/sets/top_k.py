@@ -1,0 +1,34 @@
+"""Subsets of a fixed size."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxinv.checks import Count, require
+from jaxinv.components import component
+from jaxinv.sets.ranking import weight_ahead
+
+
+@component
+class TopK:
+    """The indicators of exactly `k` of `dim` items. Ties go to the first items.
+
+    >>> TopK(4, 2).argmax(jnp.array([-1.0, 3.0, -1.0, -2.0])).tolist()
+    [1.0, 1.0, 0.0, 0.0]
+    """
+
+    dim: Count
+    k: Count
+
+    def argmax(self, c: Array) -> Array:
+        return (self._ranks(c) < self.k).astype(float)
+
+    def runner_up(self, c: Array) -> Array:
+        ranks = self._ranks(c)
+        last = min(self.k, self.dim - 1)
+        return ((ranks < self.k - 1) | (ranks == last)).astype(float)
+
+    def _ranks(self, c: Array) -> Array:
+        return weight_ahead(jnp.asarray(c), jnp.ones(self.dim))
+
+    def check(self) -> None:
+        require(self.k <= self.dim, f"TopK.k must be at most dim, {self.dim}, not {self.k}.")

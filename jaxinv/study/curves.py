@@ -1,0 +1,132 @@
+"""What a plot shows: for each panel, curves of mean regret against the round or a swept value."""
+
+import json
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from jaxinv.checks import require_known
+from jaxinv.study.results import cases_of
+from jaxinv.study.summary import sound_trials
+
+
+class Curve(NamedTuple):
+    """Mean regret with its band. A learner outside the sweep has one point, at an x of NaN."""
+
+    x: np.ndarray
+    center: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    bound: np.ndarray
+
+
+class Panel(NamedTuple):
+    """`floor` is a lower bound's name and values, along the curves' x."""
+
+    title: str
+    x_name: str
+    curves: dict[str, Curve]
+    floor: tuple[str, np.ndarray, np.ndarray] | None = None
+
+
+class _Point(NamedTuple):
+    x: Any
+    trials: xr.Dataset
+
+
+def panels_of(result: xr.Dataset | xr.DataTree, x: str | None) -> list[Panel]:
+    """Give each case a panel; but the cases of a sweep share one, unless x is "t"."""
+    cases = cases_of(result)
+    if x is not None:
+        swept = [name for case in cases.values() for of in _SWEEPS for name in _swept(case, of)]
+        require_known(x, dict.fromkeys(["t", *swept]), "x")
+    groups: dict[tuple[str, str], list[xr.Dataset]] = defaultdict(list)
+    for label, case in cases.items():
+        name = _pick(_swept(case, "case"), x) if len(cases) > 1 else None
+        if name is None:
+            groups[label, ""].append(case)
+        else:
+            others = [f"{k}={case[k].item()}" for k in _swept(case, "case") if k != name]
+            groups[", ".join([case.attrs["family"], *others]), name].append(case)
+    return [
+        _across_cases(label, name, group) if name else _within_case(group[0], x)
+        for (label, name), group in groups.items()
+    ]
+
+
+_SWEEPS = ("case", "learner")
+
+
+def _swept(case: xr.Dataset, of: str) -> list[str]:
+    return [name for name in json.loads(case.attrs.get(f"{of}_sweep", "[]")) if name in case.coords]
+
+
+def _pick(swept: list[str], x: str | None) -> str | None:
+    return next((name for name in swept if x in (None, name)), None)
+
+
+def _within_case(case: xr.Dataset, x: str | None) -> Panel:
+    heading = _heading(case.attrs.get("problem", ""), [case])
+    name = _pick(_swept(case, "learner"), x) if case.sizes["learner"] > 1 else None
+    learners = {str(label): sound_trials(case, label) for label in case["learner"].values}
+    if name is None:
+        curves = {
+            label: _curve([_Point(t, one.isel(t=k)) for k, t in enumerate(case["t"].values)])
+            for label, one in learners.items()
+        }
+        return Panel(heading, "round", curves)
+
+    points = defaultdict(list)
+    for label, one in learners.items():
+        values = {k: one[k].item() for k in _swept(case, "learner")}
+        values = {k: value for k, value in values.items() if value == value and value != ""}
+        if name in values:
+            others = ", ".join(f"{k}={value}" for k, value in values.items() if k != name)
+            label = str(one["family"].item()) + (f"({others})" if others else "")
+        points[label].append(_Point(values.get(name, np.nan), one.isel(t=-1)))
+    return Panel(heading, name, {label: _curve(row) for label, row in points.items()})
+
+
+def _across_cases(family: str, name: str, cases: list[xr.Dataset]) -> Panel:
+    points, floor = defaultdict(list), []
+    of_agent = name.startswith("agent") and all("observed_regret" in case for case in cases)
+    for case in cases:
+        last = case.isel(t=-1)
+        x = (last["regret"] - last["observed_regret"]).mean() if of_agent else case[name]
+        for label in case["learner"].values:
+            points[str(label)].append(_Point(x.item(), sound_trials(last, label)))
+        if "lower_bound" in case.attrs:
+            floor.append((x.item(), case.attrs["lower_bound"], case.attrs["lower_bound_name"]))
+    xs, values, names = zip(*sorted(floor), strict=True) if floor else ((), (), ())
+    return Panel(
+        _heading(family, cases),
+        "the agent's suboptimality Δ" if of_agent else name,
+        {label: _curve(row) for label, row in points.items()},
+        (names[0], np.array(xs), np.array(values)) if floor else None,
+    )
+
+
+def _heading(name: str, cases: list[xr.Dataset]) -> str:
+    failed = sum(np.count_nonzero(case.get("failed_at", 0)) for case in cases)
+    note = f", {failed:,} failed and left out" if failed else ""
+    return f"{name}, {cases[0].sizes['trial']:,} trials{note}"
+
+
+def _curve(points: list[_Point]) -> Curve:
+    rows = []
+    for x, trials in sorted(points, key=lambda point: point.x):
+        regret = trials["regret"].values
+        if len(regret):
+            mean, spread = regret.mean(), regret.std(ddof=min(1, len(regret) - 1))
+            bound = np.mean(np.asarray(trials.get("bound", np.nan)))
+            rows.append((x, mean, mean - spread, mean + spread, bound))
+    return Curve(*(np.array([row[k] for row in rows]) for k in range(5)))
+
+
+def growth_exponent(curve: Curve) -> float:
+    """Fit ln(mean regret) to ln x. It is NaN without two positive points."""
+    if len(curve.x) < 2 or not (curve.center > 0).all():
+        return np.nan
+    return np.polyfit(np.log(curve.x), np.log(curve.center), 1)[0]

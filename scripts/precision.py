@@ -1,0 +1,77 @@
+"""Check the default precisions at a long horizon.
+
+    python scripts/precision.py [TEXT]
+
+Each learner whose row contains TEXT plays 256 trials of 10⁶ rounds with its defaults. No trial may
+fail, and where the default is float32 the mean regret must be within 1% of float64's on the same
+draws. It exits non-zero otherwise.
+"""
+
+import math
+import sys
+import time
+
+import numpy as np
+
+import jaxinv as ji
+from jaxinv import learners, problems
+
+
+def inverse_pairs(dim: int) -> dict[str, tuple[ji.Problem, ji.Learner]]:
+    segments, shop = problems.Segments(dim), problems.Knapsacks(dim, divisible=True)
+    first, second = np.eye(dim)[:2]
+    plain = """OGD FTRL ONS MetaGrad CoRectron VariableMetric RevocableMetric ProjectedCones
+        GaussianCut OnlineLogit"""
+    pairs = {name: (segments, getattr(learners, name)()) for name in plain.split()} | {
+        "GaussianCut, runner-up": (segments, learners.GaussianCut(runner_up=True)),
+        "EllipsoidalCones": (
+            problems.Segments(dim, truth=first),
+            learners.EllipsoidalCones(first + second, math.radians(60)),
+        ),
+        "MWU": (shop, learners.MWU()),
+        "FTRL, entropy": (shop, learners.FTRL("entropy")),
+        # The edges of what each plays in float32.
+        "ONS, large steps": (segments, learners.ONS(eta=0.25, gamma=1.0, epsilon=0.025)),
+        "CoRectron, small ridge": (segments, learners.CoRectron(ridge=0.4)),
+    }
+    if dim == 2:
+        pairs["Arc"] = segments, learners.Arc()
+    return {f"{name}, n = {dim}": pair for name, pair in pairs.items()}
+
+
+def hard_pairs() -> dict[str, tuple[ji.Problem, ji.Learner]]:
+    """Mistakes that never stop are the hardest test of float32."""
+    noisy = problems.Segments(2, agent=ji.agents.Perturbed(0.3))
+    return {
+        f"{name}, {label}": (problem, getattr(learners, name)())
+        for name in ("OGD", "FTRL", "ONS", "MetaGrad", "CoRectron", "VariableMetric")
+        for label, problem in {"adversary": problems.Adversary(2), "noisy agent": noisy}.items()
+    }
+
+
+PAIRS = inverse_pairs(2) | inverse_pairs(10) | hard_pairs()
+
+
+def gap(problem: ji.Problem, learner: ji.Learner, rounds: int, trials: int) -> float:
+    """Return the default precision's relative error in mean regret. A failed trial raises."""
+    options = {"rounds": rounds, "trials": trials, "record": [rounds]}
+    default = ji.run(problem, learner, **options)
+    if default.precision.item() == "float64":
+        return 0.0
+    double = ji.run(problem, learner, dtype="float64", **options)
+    return abs(float(default.regret.mean() / double.regret.mean()) - 1)
+
+
+def main() -> None:
+    gaps = []
+    for name, pair in PAIRS.items():
+        if "".join(sys.argv[1:2]) in name:
+            began = time.perf_counter()
+            gaps.append(gap(*pair, rounds=10**6, trials=256))
+            verdict = f"float32, off by {gaps[-1]:.4%}" if gaps[-1] else "float64"
+            print(f"{name:34} {verdict:28} {time.perf_counter() - began:4.0f} s", flush=True)
+    sys.exit(not np.max(gaps) <= 0.01)
+
+
+if __name__ == "__main__":
+    main()

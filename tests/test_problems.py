@@ -1,0 +1,90 @@
+"""The laws of the instances and the agents."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import special, stats
+from support import LOCK_STEP, SKIPPING, play
+
+import jaxinv as ji
+from jaxinv import problems as P
+from jaxinv.engine.game import Game
+
+pytestmark = pytest.mark.usefixtures("x64")
+
+
+def scenes(problem, rounds):
+    game = Game.set_up(problem, rounds, jax.random.key(3))
+    return game, *jax.jit(jax.vmap(game.deal))(jnp.arange(1, rounds + 1))[0]
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        P.Zonotopes(4, 6, agent=ji.agents.Tremble(0.2)),
+        P.Recommendations(4, 2, 3, agent=ji.agents.Perturbed(0.1)),
+        P.Knapsacks(4),
+        P.Routes(4, 2, 3),
+        P.FiniteSets(3, 4, agent=ji.agents.Logit(0.1)),
+        P.CoordinateSegments(5),
+    ],
+    ids=lambda problem: type(problem).__name__,
+)
+def test_scores_follow_their_definitions_in_every_strategy(problem):
+    every, learner = list(range(1, 101)), ji.learners.OGD()
+    got, _ = play(LOCK_STEP, problem, learner, every, ("decision",))
+    skipped, _ = play(SKIPPING, problem, learner, every, ("decision",))
+    for name in got:
+        np.testing.assert_allclose(skipped[name], got[name], rtol=0, atol=1e-9, err_msg=name)
+
+    game = Game.set_up(problem, 100, ji.trial_keys(0, 1)[0])
+    truth = game.hidden.truth
+
+    def points(t, w):
+        (feasible, chosen), _ = game.deal(t)
+        return feasible.argmax(truth), chosen, feasible.argmax(w)
+
+    best, chosen, suggested = jax.jit(jax.vmap(points))(np.array(every), got["decision"][0])
+    np.testing.assert_allclose(got["regret"][0], np.cumsum((best - suggested) @ truth), atol=1e-9)
+    observed = np.cumsum((chosen - suggested) @ truth)
+    np.testing.assert_allclose(got["observed_regret"][0], observed, atol=1e-9)
+    assert np.linalg.norm(chosen - suggested, axis=1).max() <= game.spec.gradient_bound
+    assert (got["regret"] <= got["bound"]).all()
+
+
+def test_knapsack_prices_and_budgets():
+    game, shops, chosen = scenes(P.Knapsacks(5), 3000)
+    utilities = np.asarray(game.hidden.details)
+    np.testing.assert_allclose(game.hidden.truth, utilities / utilities.sum())
+    jitter = np.asarray(shops.weights - utilities - 100, int)
+    assert (jitter.min(), jitter.max()) == (-10, 10)
+    assert stats.chisquare(np.bincount(jitter.ravel() + 10)).pvalue > 1e-3
+    assert stats.kstest(shops.capacity / shops.weights.sum(1), "uniform").pvalue > 1e-3
+    assert ((chosen * shops.weights).sum(1) <= shops.capacity).all()
+
+
+def test_box_sides_are_uniform():
+    _, boxes, _ = scenes(P.Boxes(4), 2000)
+    for side in (-boxes.lower, boxes.upper):
+        assert stats.kstest(2 * side.ravel(), "uniform").pvalue > 1e-3
+
+
+VALUES = np.array([0.0, 0.3, 0.5])
+FLIP = stats.norm.cdf(-0.5 / 0.4)
+
+
+@pytest.mark.parametrize(
+    ("agent", "shares"),
+    [
+        (ji.agents.Logit(0.25), special.softmax(VALUES / 0.25)),
+        (ji.agents.Tremble(0.3), [0.15, 0, 0.85]),
+        (ji.agents.Perturbed(0.4), [FLIP, 0, 1 - FLIP]),
+    ],
+    ids=str,
+)
+def test_agents_choose_by_their_laws(agent, shares):
+    offered = ji.sets.Finite([*2 * VALUES[:, None], [9.0]], mask=[True, True, True, False])
+    keys = jax.random.split(jax.random.key(0), 40_000)
+    chosen = jax.vmap(lambda key: agent.choose(offered, jnp.array([0.5]), key))(keys)
+    np.testing.assert_allclose((chosen == 2 * VALUES).mean(0), shares, atol=0.01)

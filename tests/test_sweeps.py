@@ -1,0 +1,99 @@
+import jax
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+import xarray as xr
+from support import Perceptron
+
+import jaxinv as ji
+from jaxinv.learners import OGD, ONS
+from jaxinv.problems import Segments
+
+STUDY = """
+trials = 16
+rounds = 50
+
+[problems.horizon]
+kind = "CoordinateSegments"
+dim = 4
+sweep = { rounds = [10, 1e2] }
+
+[problems.noise]
+kind = "Segments"
+dim = 3
+agent = { kind = "Perturbed" }
+sweep = { agent.scale = [0.5, 0.1] }
+learners = ["ogd"]
+
+[learners.ogd]
+kind = "OGD"
+sweep = { step = [0.1, 0.4] }
+"""
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")
+
+
+def test_swept_values_become_coordinates_and_an_axis(tmp_path):
+    learners = {**ji.sweep(OGD(), step=np.array([0.4, 0.01, 0.1])), "ons": ONS()}
+    result = ji.run(Segments(3), learners, rounds=50, trials=16)
+    np.testing.assert_array_equal(result.step, [0.4, 0.01, 0.1, np.nan])
+    alone = ji.run(Segments(3), OGD(0.1), rounds=50, trials=16)
+    np.testing.assert_allclose(
+        result.regret.sel(learner="OGD(step=0.1)"), alone.regret[0], atol=1e-5
+    )
+
+    ji.save(result, tmp_path / "swept.nc")
+    axes = ji.plot(ji.load(tmp_path / "swept.nc"))
+    final = result.regret.isel(t=-1).mean("trial").values
+    assert axes.get_xlabel() == "step"
+    np.testing.assert_allclose(axes.lines[0].get_xydata().T, [[0.01, 0.1, 0.4], final[[1, 2, 0]]])
+    np.testing.assert_allclose(axes.lines[1].get_ydata(), final[3])
+    assert len(ji.plot(result, x="t").lines) == 4
+
+
+def test_a_sweep_compiles_once():
+    compiled = []
+
+    def listen(event, seconds, **details):
+        if event.endswith("backend_compile_duration"):
+            compiled.append(details.get("fun_name"))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        for rates in ([0.1, 0.2, 0.3], [0.4, 0.5, 0.6]):
+            ji.run(Segments(6), ji.sweep(Perceptron(), rate=rates), rounds=700, trials=1200)
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
+    assert sum("advance" in name for name in compiled) == 1
+
+
+def test_a_sweep_of_problems_gives_a_tree():
+    tree = ji.run(
+        ji.sweep(ji.problems.CoordinateSegments(1), dim=[1, 9]), OGD(), rounds=9, trials=400
+    )
+    assert [int(case["dim"]) for case in tree.children.values()] == [1, 9]
+    (axes,) = ji.plot(tree)
+    np.testing.assert_allclose(axes.lines[0].get_ydata(), [1, 3], atol=0.2)
+    np.testing.assert_allclose(axes.lines[1].get_xydata(), [[1, 1], [9, 3]])
+
+
+def test_sweeps_in_a_study_file(tmp_path):
+    (tmp_path / "study.toml").write_text(STUDY)
+    tree = ji.run_study(tmp_path / "study.toml")
+    cases = ["horizon(rounds=10)", "horizon(rounds=100)"]
+    assert list(tree.children) == [*cases, "noise(agent.scale=0.5)", "noise(agent.scale=0.1)"]
+    assert tree[cases[1]]["t"][-1] == 100
+    noisy = Segments(3, agent=ji.agents.Perturbed(0.1))
+    same = ji.run(noisy, ji.sweep(OGD(), step=[0.1, 0.4]), rounds=50, trials=16)
+    np.testing.assert_array_equal(tree["noise(agent.scale=0.1)"]["regret"], same.regret)
+
+    ji.save(tree, tmp_path / "tree.nc")
+    xr.testing.assert_identical(ji.load(tmp_path / "tree.nc"), tree)
+    by_horizon, by_noise = ji.plot(tree)
+    assert by_horizon.get_xlabel() == "rounds"
+    suboptimality = (same.regret - same.observed_regret).isel(t=-1).mean()
+    assert by_noise.lines[0].get_xdata()[0] == pytest.approx(float(suboptimality))
