@@ -14,19 +14,27 @@ import jax
 import numba_loops
 import numpy as np
 import plain_jax
-from workloads import WORKLOADS, Workload
+from workloads import WORKLOADS, Workload, bandit_instance
 
 import jaxinv as ji
 
 
 def prepare(work: Workload) -> Callable[[], np.ndarray]:
     """Return a call that gives each trial's regret (ONS) or total loss (SCRiBLe)."""
-    problem = {
-        "segments": lambda: ji.problems.Segments(work.dim),
-        "finite": lambda: ji.problems.FiniteSets(work.dim, work.size),
-        "boxes": lambda: ji.problems.Boxes(work.dim),
-    }[work.problem]()
-    learner, variable = ji.learners.ONS(), "regret"
+    if work.learner == "ons":
+        problem = {
+            "segments": lambda: ji.problems.Segments(work.dim),
+            "finite": lambda: ji.problems.FiniteSets(work.dim, work.size),
+            "boxes": lambda: ji.problems.Boxes(work.dim),
+        }[work.problem]()
+        learner, variable = ji.learners.ONS(), "regret"
+    else:
+        rows, loss, eta = bandit_instance(work)
+        actions = (
+            ji.sets.Polytope(rows, np.ones(work.size)) if work.size else ji.sets.Ball(work.dim)
+        )
+        problem = ji.problems.Bandit(actions, ji.losses.Constant(loss))
+        learner, variable = ji.learners.SCRiBLe(eta), "loss"
 
     def run() -> np.ndarray:
         result = ji.run(problem, learner, rounds=work.rounds, trials=work.trials, progress=False)
@@ -57,9 +65,7 @@ def require_agreement(name: str, ours: np.ndarray, theirs: np.ndarray) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "workloads", nargs="*", default=[n for n in WORKLOADS if WORKLOADS[n].learner == "ons"]
-    )
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
     names = parser.parse_args().workloads
     print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}\n")
     print(

@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxinv import agents, checks, learners, problems, random, sets
+    from jaxinv import agents, checks, learners, losses, problems, random, sets
     from jaxinv.checks import InputError
     from jaxinv.components import component
     from jaxinv.engine.compiler import compiler_options
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_MODULES = ("agents", "checks", "learners", "problems", "random", "sets")
+_MODULES = ("agents", "checks", "learners", "losses", "problems", "random", "sets")
 _NAMES = {
     "checks": ("InputError",),
     "components": ("component",),

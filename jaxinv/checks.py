@@ -96,6 +96,7 @@ Flag = Annotated[bool, Rule("true or false", kinds="b")]
 Positive = Annotated[Any, Rule("a positive number", lambda x: (x > 0) & np.isfinite(x))]
 NonNegative = Annotated[Any, Rule("a number, 0 or more", lambda x: (x >= 0) & np.isfinite(x))]
 Fraction = Annotated[Any, Rule("a number above 0 and below 1", lambda x: (x > 0) & (x < 1))]
+Share = Annotated[Any, Rule("a number above 0 and at most 1", lambda x: (x > 0) & (x <= 1))]
 Probability = Annotated[Any, Rule("a number from 0 to 1", lambda x: (x >= 0) & (x <= 1))]
 Vector = Annotated[Any, Rule("a non-empty vector of finite numbers", rank=1)]
 MATRIX = Rule("a non-empty matrix of finite numbers", rank=2)

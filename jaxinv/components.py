@@ -1,16 +1,18 @@
 """`@component`: frozen dataclasses that are pytrees, and their checking."""
 
+import contextlib
 import dataclasses
 import sys
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, dataclass_transform
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from jaxinv.checks import Rule, require, require_known
+from jaxinv.checks import Rule, is_traced, require, require_known
 
 T = TypeVar("T")
 
@@ -50,7 +52,10 @@ def component(cls: type[T]) -> type[T]:
     cls.__post_init__ = convert_arrays  # type: ignore[attr-defined]
     made: Any = dataclasses.dataclass(frozen=True)(cls)
     described = {field.name: _describe(made, field) for field in dataclasses.fields(made)}
-    made.__parameters_described__ = described
+    # A field that is no argument is worked out from those that are.
+    made.__parameters_described__ = {
+        field.name: described[field.name] for field in dataclasses.fields(made) if field.init
+    }
     static = [name for name, parameter in described.items() if parameter.static]
     traced = [name for name in described if name not in static]
 
@@ -124,9 +129,7 @@ def validate_as(role: str, methods: tuple[str, ...], value: Any, per_round: bool
     name = getattr(value, "__name__", type(value).__name__)
     require(not isinstance(value, type), f"{role} is the class {name}; pass {name}(...) instead.")
     for method in methods:
-        require(
-            hasattr(type(value), method), f"{role} cannot be a {name}, which has no {method}()."
-        )
+        require(hasattr(value, method), f"{role} cannot be a {name}, which has no {method}().")
     require(
         is_component(value), f"{role} is a {name}, which needs the @jaxinv.component decorator."
     )
@@ -141,3 +144,18 @@ def cast(tree: T) -> T:
         return jnp.asarray(leaf, jnp.result_type(float)) if real else leaf
 
     return jax.tree.map(one, tree)
+
+
+@contextlib.contextmanager
+def on_host(*inputs: Any) -> Iterator[None]:
+    """Compute at once and in float64, even under `jit`; unless one of these inputs is traced."""
+    if is_traced(inputs):
+        yield
+    else:
+        with jax.core.eval_context(), jax.enable_x64(True):
+            yield
+
+
+def settled(tree: T) -> T:
+    """Turn concrete arrays into NumPy's, which keep their precision when `on_host` ends."""
+    return jax.tree.map(lambda leaf: leaf if is_traced(leaf) else np.asarray(leaf), tree)

@@ -12,6 +12,8 @@ INVERSE, FULL_INFORMATION, BANDIT = "inverse", "full information", "bandit"
 
 # A few float32 roundings: problems draw in float32, whatever the learner's precision.
 ROUNDING = 2.0**-21
+# How far outside its set, relative to the size of the set, rounding may put a played point.
+OUTSIDE = 1e-5
 
 Scores = dict[str, Array]
 
@@ -23,6 +25,7 @@ class Set(Protocol):
 
     - `points` and `mask`, if it lists its points.
     - `runner_up(c)`, the best point but for `argmax(c)`; or that again, if there is no other.
+    - `contains(point)`, for a set of actions: a trial that plays outside it fails.
     - A relative `tolerance`, if its argmax is less exact than `ROUNDING`.
     - `surely_picks(c, point)`, a test cheaper than `argmax`, true only if that point of the set is
       the argmax.
@@ -46,7 +49,7 @@ class Spec:
     rounds: Count
     gradient_bound: Positive
     gradient_bound_inf: Positive
-    loss_bound: Positive | None = None
+    loss_bound: Any = None
     game: str = INVERSE
 
 
@@ -57,6 +60,18 @@ class InverseFeedback(NamedTuple):
     feasible: Any
     chosen: Array
     suggested: Array
+    round: Array
+
+
+class FullFeedback(NamedTuple):
+    """A round under full information. `gradient` is the loss vector."""
+
+    gradient: Array
+    round: Array
+
+
+class BanditFeedback(NamedTuple):
+    loss: Array
     round: Array
 
 
@@ -88,6 +103,7 @@ class Learner(Protocol):
     - `failure(state)`: 0 while all is well, and otherwise a key of its mapping `failures`, whose
       text gives the cause and the remedy.
     - `check()` and `check_spec(spec)`: raise `InputError` at bad parameters or a bad pairing.
+    - `prepared(spec)`: itself, with whatever it must work out on the host before it is traced.
     - `float32_suffices(spec)`: whether `run` may choose float32. It does not, if unset.
     """
 
@@ -112,7 +128,8 @@ class Problem(Protocol):
     """One side of a game: what is drawn each round, and how a decision is judged.
 
     The engine sums the scores of `deal` and `judge` over the rounds, and hands the sums to
-    `report`. A trial fails in the first round with a score that is not finite.
+    `report`. A trial fails in the first round with a score that is not finite. If it has
+    `common(spec, round)`, that gives further totals, which are the same in all trials.
     """
 
     failure: ClassVar[str]

@@ -11,6 +11,7 @@ import math
 import sys
 import time
 
+import bandit_means
 import numpy as np
 
 import jaxinv as ji
@@ -49,15 +50,29 @@ def hard_pairs() -> dict[str, tuple[ji.Problem, ji.Learner]]:
     }
 
 
-PAIRS = inverse_pairs(2) | inverse_pairs(10) | hard_pairs()
+def bandit_pairs() -> dict[str, tuple[ji.Problem, ji.Learner]]:
+    half = np.random.default_rng(0).standard_normal((12, 8))
+    larger = problems.Bandit(
+        ji.sets.Polytope([*half, *-half], np.ones(24)), ji.losses.Constant(half[0])
+    )
+    pairs = {
+        f"SCRiBLe, {name}": bandit_means.pairing("SCRiBLe", name) for name in bandit_means.COLUMNS
+    }
+    return pairs | {
+        "SCRiBLe, eigen, ball": bandit_means.pairing("SCRiBLe, eigen", "ball"),
+        "SCRiBLe, polytope-8x24": (larger, learners.SCRiBLe()),
+    }
 
 
-def gap(problem: ji.Problem, learner: ji.Learner, rounds: int, trials: int) -> float:
-    """Return the default precision's relative error in mean regret. A failed trial raises."""
+PAIRS = inverse_pairs(2) | inverse_pairs(10) | hard_pairs() | bandit_pairs()
+
+
+def gap(problem: ji.Problem, learner: ji.Learner, rounds: int, trials: int) -> float | None:
+    """Return float32's relative error in mean regret, if it is the default. A failure raises."""
     options = {"rounds": rounds, "trials": trials, "record": [rounds]}
     default = ji.run(problem, learner, **options)
     if default.precision.item() == "float64":
-        return 0.0
+        return None
     double = ji.run(problem, learner, dtype="float64", **options)
     return abs(float(default.regret.mean() / double.regret.mean()) - 1)
 
@@ -67,8 +82,9 @@ def main() -> None:
     for name, pair in PAIRS.items():
         if "".join(sys.argv[1:2]) in name:
             began = time.perf_counter()
-            gaps.append(gap(*pair, rounds=10**6, trials=256))
-            verdict = f"float32, off by {gaps[-1]:.4%}" if gaps[-1] else "float64"
+            found = gap(*pair, rounds=10**6, trials=256)
+            gaps.append(found or 0)
+            verdict = "float64" if found is None else f"float32, off by {found:.4%}"
             print(f"{name:34} {verdict:28} {time.perf_counter() - began:4.0f} s", flush=True)
     sys.exit(not np.max(gaps) <= 0.01)
 

@@ -8,6 +8,7 @@ It prints a table, and exits non-zero if a mean is more than four standard error
 import dataclasses
 import math
 import sys
+from collections.abc import Callable
 
 import numpy as np
 
@@ -67,12 +68,12 @@ def compare(name: str, column: str) -> tuple[float, float, float]:
     return row["mean"], row["stderr"], distance
 
 
-def main() -> None:
-    print(f"| learner | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 1)}|")
+def report(columns: dict, reference: dict, compare: Callable) -> None:
+    print(f"| learner | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
     distances = []
-    for name, expected in REFERENCE.items():
+    for name, expected in reference.items():
         cells = [
-            compare(name, c) if known else None for c, known in zip(COLUMNS, expected, strict=True)
+            compare(name, c) if known else None for c, known in zip(columns, expected, strict=True)
         ]
         distances += [abs(cell[2]) for cell in cells if cell]
         texts = [f"{cell[0]:.2f} ± {cell[1]:.2f}" if cell else "–" for cell in cells]
@@ -84,4 +85,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    report(COLUMNS, REFERENCE, compare)

@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 import jaxinv as ji
+from jaxinv.components import cast
 from jaxinv.engine import tile
+from jaxinv.engine.arguments import check_learner
 from jaxinv.engine.compiler import tuned_jit
-from jaxinv.engine.game import Settings
+from jaxinv.engine.game import Game, Settings
 from jaxinv.engine.strategy import Strategy
 
 ROOT = Path(__file__).parents[1]
@@ -49,8 +51,8 @@ def in_float64(test):
 
 
 @tuned_jit
-def _whole(setup, problem, learner, keys, record):
-    fixed = setup, problem, Settings.of([learner]), keys
+def _whole(setup, match, keys, record):
+    fixed = setup, match, keys
     first, truth = tile.start(*fixed)
     last, reports = tile.advance(*fixed, first, jax.numpy.array(0), record, len(record))
     return reports | {"failed_at": last.players.failed_at, "truth": truth}, last.players
@@ -58,8 +60,14 @@ def _whole(setup, problem, learner, keys, record):
 
 def play(strategy, problem, learner, record, keep=()):
     """Play one tile with a given strategy. Return the reports and the final players."""
-    setup = tile.Setup(record[-1], keep, strategy)
-    return _whole(setup, problem, learner, ji.trial_keys(0, strategy.tile), np.array(record))
+    spec = problem.spec(record[-1])
+    match = tile.Match(problem, spec, Settings.of([check_learner(learner, spec)]))
+    keys = ji.trial_keys(0, strategy.tile)
+    return _whole(tile.Setup(keep, strategy), match, keys, np.array(record))
+
+
+def game_of(problem, rounds, key):
+    return Game.set_up(*cast((problem, problem.spec(rounds))), key)
 
 
 def assert_mean(values, expected, their_error=0.0):

@@ -3,10 +3,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import stats
+from support import game_of
 
 import jaxinv as ji
 from jaxinv import learners as L
-from jaxinv.engine.game import Game
 from jaxinv.learners.inverse.gaussian_cut import _hazard
 from jaxinv.protocols import InverseFeedback
 
@@ -17,7 +17,7 @@ def history(problem, learner, rounds=400, trials=24):
     """Return each trial's truth, and its state after every round."""
 
     def trial(key):
-        game = Game.set_up(problem, rounds, key)
+        game = game_of(problem, rounds, key)
 
         def one_round(state, t):
             decision, state = game.act(learner, state, t)

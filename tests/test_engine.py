@@ -2,10 +2,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import LOCK_STEP, ONE_AT_A_TIME, SKIPPING, Perceptron, play
+from support import LOCK_STEP, ONE_AT_A_TIME, SKIPPING, Perceptron, game_of, play
 
 import jaxinv as ji
-from jaxinv.engine.game import Game
 from jaxinv.engine.strategy import Strategy
 from jaxinv.learners import OGD, ONS
 from jaxinv.problems import Adversary, Boxes, FiniteSets, Inverse, Segments
@@ -37,7 +36,7 @@ def test_against_a_python_loop(strategy, x64):
     problem, kept = FiniteSets(3, 5), np.array(RECORD) - 1
     got, players = play(strategy, problem, ONS(), RECORD, ("decision", "average"))
     for trial, key in enumerate(ji.trial_keys(0, 3)):
-        game = Game.set_up(problem, 300, key)
+        game = game_of(problem, 300, key)
         offers = np.asarray(jax.vmap(game.deal)(jnp.arange(1, 301))[0][0].points)
         w, *scores = map(
             np.array, zip(*python_ons(np.asarray(game.hidden.truth), offers), strict=True)

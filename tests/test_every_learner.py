@@ -6,16 +6,26 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import LOCK_STEP, SKIPPING, play
+from support import LOCK_STEP, SKIPPING, game_of, play
 
 import jaxinv as ji
 from jaxinv import learners as L
 from jaxinv import problems as P
 from jaxinv.components import cast
-from jaxinv.engine.game import Game
+from jaxinv.engine.arguments import check_learner
 
 FINITE, PLANE, SHOP = P.FiniteSets(4, 5), P.FiniteSets(2, 3), P.Knapsacks(4, divisible=True)
+NOISY = ji.losses.Noisy([0.5, -0.2, 0.1], 0.3)
+BALL, CUBE = ji.sets.Ball(3, 2.0), ji.sets.Box([-1, -2, -1], [1, 2, 1])
+WEDGE = ji.sets.Polytope([*-np.eye(3), [1, 1, 1], [1, 2, 0]], [0, 0, 0, 2, 2])
 PAIRS = {
+    "SCRiBLe": (L.SCRiBLe(0.02), P.Bandit(WEDGE, NOISY)),
+    "SCRiBLe eigen": (L.SCRiBLe(0.02, "eigen"), P.Bandit(BALL, NOISY)),
+    "ExploreExploit": (L.ExploreExploit(gamma=0.3), P.Bandit(CUBE, NOISY)),
+    "OnePointGradient": (L.OnePointGradient(delta=0.4), P.Bandit(CUBE, NOISY)),
+    "Exp2": (L.Exp2(0.03), P.Bandit(CUBE, NOISY)),
+    "OSMD": (L.OSMD(0.03), P.Bandit(CUBE, NOISY)),
+    "FTRL barrier": (L.FTRL("barrier", 0.1), P.FullInformation(ji.sets.Simplex(3), NOISY)),
     "OGD": (L.OGD(0.1), SHOP),
     "MWU": (L.MWU(0.2), SHOP),
     "FTRL": (L.FTRL(), FINITE),
@@ -46,8 +56,8 @@ def test_no_learner_is_left_out():
 
 def plain_trial(problem, learner, key, rounds=RECORD[-1]):
     """The protocol alone, as a user would loop over it."""
-    problem, learner = cast((problem, learner))
-    game = Game.set_up(problem, rounds, key)
+    game = game_of(problem, rounds, key)
+    learner = cast(check_learner(learner, problem.spec(rounds)))
 
     def one_round(state, t):
         decision, state = game.act(learner, state, t)
@@ -77,7 +87,7 @@ def test_the_engine_equals_plain_jit_and_vmap(learner, problem, x64):
 @pytest.mark.parametrize("double", [False, True])
 def test_the_state_keeps_its_precision(learner, problem, double):
     with jax.enable_x64(double), jax.numpy_rank_promotion("raise"):
-        shapes = jax.eval_shape(plain_trial, problem, learner, jax.random.key(0))
+        shapes = jax.eval_shape(lambda key: plain_trial(problem, learner, key), jax.random.key(0))
     real = {leaf.dtype.name for leaf in jax.tree.leaves(shapes) if leaf.dtype.kind == "f"}
     assert real == {"float64" if double else "float32"}
 
@@ -105,7 +115,7 @@ def test_a_correct_round_changes_nothing(learner, problem, x64):
     @jax.jit
     def before_and_after(key):
         state, _ = plain_trial(problem, learner, key, rounds=30)
-        game = Game.set_up(cast(problem), 30, key)
+        game = game_of(problem, 30, key)
         scene, _ = game.deal(jnp.array(31))
         feedback, _, _ = game.judge(None, scene, game.hidden.truth, jnp.array(31))
         return state, cast(learner).update(game.spec, state, feedback)

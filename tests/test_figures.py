@@ -79,7 +79,9 @@ def test_gaussian_cut_beats_corectron(dim, trials):
     [
         name
         for name, (problem, learner) in precision.PAIRS.items()
-        if name.endswith("n = 2") and hasattr(learner, "float32_suffices")
+        if name.endswith(("n = 2", "SCRiBLe, ball"))
+        and hasattr(learner, "float32_suffices")
+        and "entropy" not in name
     ],
 )
 def test_float32_is_the_default_only_where_it_matches(name):

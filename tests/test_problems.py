@@ -5,17 +5,16 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import special, stats
-from support import LOCK_STEP, SKIPPING, play
+from support import LOCK_STEP, SKIPPING, game_of, play
 
 import jaxinv as ji
 from jaxinv import problems as P
-from jaxinv.engine.game import Game
 
 pytestmark = pytest.mark.usefixtures("x64")
 
 
 def scenes(problem, rounds):
-    game = Game.set_up(problem, rounds, jax.random.key(3))
+    game = game_of(problem, rounds, jax.random.key(3))
     return game, *jax.jit(jax.vmap(game.deal))(jnp.arange(1, rounds + 1))[0]
 
 
@@ -38,7 +37,7 @@ def test_scores_follow_their_definitions_in_every_strategy(problem):
     for name in got:
         np.testing.assert_allclose(skipped[name], got[name], rtol=0, atol=1e-9, err_msg=name)
 
-    game = Game.set_up(problem, 100, ji.trial_keys(0, 1)[0])
+    game = game_of(problem, 100, ji.trial_keys(0, 1)[0])
     truth = game.hidden.truth
 
     def points(t, w):

@@ -12,8 +12,8 @@ from support import ROOT
 from jaxinv.study.definition import read_study
 
 # Each layer may import only those before it.
-LAYERS = """checks components protocols jaxprs random linalg sets agents learners problems engine
-study cli"""
+LAYERS = """checks components protocols jaxprs same_draws random linalg sets agents losses
+learners problems engine study cli"""
 FORBIDDEN = {("problems", "learners"), ("engine", "learners"), ("engine", "problems")}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
+from support import game_of
 
 import jaxinv as ji
 
@@ -68,10 +69,8 @@ def test_both_precisions_draw_the_same():
 
 
 def test_no_draw_is_shared_between_seeds_trials_or_rounds():
-    from jaxinv.engine.game import Game
-
     def draws(key):
-        game = Game.set_up(ji.problems.Segments(4), 50, key)
+        game = game_of(ji.problems.Segments(4), 50, key)
         ends = jax.vmap(lambda t: game.deal(t)[0][0].end)(np.arange(1, 51))
         return jax.numpy.vstack([game.hidden.truth, ends])
 

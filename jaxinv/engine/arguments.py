@@ -10,7 +10,7 @@ import psutil
 from jax import Array
 
 from jaxinv.checks import InputError, Rule, require, require_known, whole_number
-from jaxinv.components import validate_as
+from jaxinv.components import on_host, validate_as
 from jaxinv.protocols import Learner, Problem, Spec
 
 KEEPABLE = ("decision", "average", "truth")
@@ -26,7 +26,8 @@ def check_problem(problem: Problem, rounds: int) -> Spec:
     return spec
 
 
-def check_learner(learner: Learner, spec: Spec, role: str = "The learner") -> None:
+def check_learner(learner: Learner, spec: Spec, role: str = "The learner") -> Learner:
+    """Return the learner, ready to be traced."""
     validate_as(role, ("init", "act", "update"), learner)
     require(
         getattr(spec.domain, "diameter", 1) > 0,
@@ -39,7 +40,9 @@ def check_learner(learner: Learner, spec: Spec, role: str = "The learner") -> No
         f"game, and this is the {spec.game} game.",
     )
     if hasattr(learner, "check_spec"):
-        learner.check_spec(spec)
+        with on_host(learner, spec):
+            learner.check_spec(spec)
+    return learner.prepared(spec) if hasattr(learner, "prepared") else learner
 
 
 def check_keep(keep: Iterable[str] | str) -> tuple[str, ...]:

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax import Array
 from jax.extend.core import jaxprs_in_params
 
 from jaxinv.checks import require_shape
 from jaxinv.components import cast
 from jaxinv.engine.game import Game
-from jaxinv.protocols import Learner, Problem
+from jaxinv.protocols import Learner, Problem, Spec
 
 _FREE = ("broadcast_in_dim", "reshape", "squeeze", "transpose", "optimization_barrier", "iota")
 # These run once for each lane, and cost about as much as this many operations.
@@ -22,39 +23,46 @@ _WHILE_TRIPS = 2
 class Costs(NamedTuple):
     """The bytes that one trial holds, and the arithmetic operations of one round.
 
-    `scratch` is the largest array that dealing or judging makes. `judging` includes `act`.
+    `scratch` is the largest array that dealing or judging makes. `judging` includes `act`, and
+    `screening` is what it takes to tell whether a round may be a mistake.
     """
 
     state: int
     scene: int
     scratch: int
     judging: int
+    screening: int
     updating: int
 
 
-def measure(problem: Problem, learner: Learner, rounds: int) -> Costs:
+def measure(problem: Problem, spec: Spec, learner: Learner) -> Costs:
     """Trace one round, which also raises whatever a bad pairing raises."""
     found = []
 
-    def first_round(problem: Problem, learner: Learner) -> None:
-        problem, learner = cast((problem, learner))
-        game = Game.set_up(problem, rounds, jax.random.key(0, impl="threefry2x32"))
+    def first_round(*parts: Any) -> None:
+        problem, spec, learner = cast(parts)
+        game = Game.set_up(problem, spec, jax.random.key(0, impl="threefry2x32"))
         state, round = learner.init(game.spec), jnp.array(1)
         dealing, (scene, _) = jax.make_jaxpr(game.deal, return_shape=True)(round)
 
-        def judge(state: Any, scene: Any) -> Any:
-            decision, _ = game.act(learner, state, round)
+        def judge(state: Any, scene: Any, key: Array) -> Any:
+            decision, state = learner.act(spec, state, key)
             require_shape("A learner's decision", decision, (dim,), f"[{dim}]")
-            return game.judge(game.first_memory, scene, decision, round)[0]
+            return state, game.judge(game.first_memory, scene, decision, round)[0]
 
         dim = game.spec.domain.dim
-        judging, feedback = jax.make_jaxpr(judge, return_shape=True)(state, scene)
-        updating = jax.make_jaxpr(lambda *args: learner.update(game.spec, *args))(state, feedback)
+        judging, judged = jax.make_jaxpr(judge, return_shape=True)(state, scene, game.learner_key)
+        updating = jax.make_jaxpr(lambda *args: learner.update(game.spec, *args))(*judged)
         scratch = max(_largest_array(dealing.jaxpr), _largest_array(judging.jaxpr))
-        work = _work(judging.jaxpr), _work(updating.jaxpr)
+        shortcut = hasattr(getattr(judged[1], "feasible", None), "surely_picks")
+        work = (
+            _work(judging.jaxpr),
+            dim if shortcut else _work(judging.jaxpr),
+            _work(updating.jaxpr),
+        )
         found.append(Costs(_bytes(state), _bytes(scene), scratch, *work))
 
-    jax.eval_shape(first_round, problem, learner)
+    jax.eval_shape(first_round, problem, spec, learner)
     return found[0]
 
 

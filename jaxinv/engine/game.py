@@ -35,8 +35,7 @@ class Game(NamedTuple):
     learner_key: Array
 
     @classmethod
-    def set_up(cls, problem: Problem, rounds: int, key: Array) -> "Game":
-        spec = problem.spec(rounds)
+    def set_up(cls, problem: Problem, spec: Spec, key: Array) -> "Game":
         hidden, memory = problem.init(spec, random.fold_in(key, _TRUTH_STREAM))
         streams = (random.fold_in(key, stream) for stream in (_PROBLEM_STREAM, _LEARNER_STREAM))
         return cls(problem, spec, hidden, memory, *streams)
@@ -52,9 +51,9 @@ class Game(NamedTuple):
         return self.problem.judge(self.spec, self.hidden, memory, scene, decision, round)
 
     def play(
-        self, learner: Learner, player: Player, scene: Any, round: Array, branch: Any = None
+        self, learner: Learner, player: Player, scene: Any, round: Array, branch: bool = False
     ) -> Player:
-        """Play a round. `branch` acts as `lax.cond` does, and is None if a mistake is known."""
+        """Play a round. With `branch`, a correct one is spared the update, if the learner allows."""
         decision, state = self.act(learner, player.state, round)
         feedback, scores, memory = self.judge(player.memory, scene, decision, round)
 
@@ -62,8 +61,7 @@ class Game(NamedTuple):
             return learner.update(self.spec, state, feedback)
 
         if branch and getattr(learner, "skips_correct_rounds", False):
-            # Even a projection's rounding must not tell playing a correct round from skipping it.
-            state = branch(jnp.any(feedback.gradient != 0), update, lambda same: same, state)
+            state = lax.cond(jnp.any(feedback.gradient != 0), update, lambda same: same, state)
         else:
             state = update(state)
 
@@ -96,14 +94,14 @@ class Settings(NamedTuple):
     """
 
     learners: Any
-    numbers: Array | None
+    numbers: Any
 
     @classmethod
     def of(cls, learners: Sequence[Learner]) -> "Settings":
         if len(learners) == 1:
             return cls(learners[0], None)
         stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *learners)
-        return cls(stacked, jnp.arange(len(learners)))
+        return cls(stacked, np.arange(len(learners)))
 
     def map(self, function: Callable[..., Any], *theirs: Any) -> Any:
         """Call `function` for each in turn: under `vmap`, every rare branch would always run."""

@@ -1,9 +1,5 @@
 """The plain strategy: play every round. A tile's trials then move together, one to a lane."""
 
-from typing import Any
-
-import jax
-import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxinv.engine.game import Game, Player, Settings, add
@@ -20,7 +16,7 @@ def lock_step(
     lanes: bool,
 ) -> tuple[Player, Scores]:
     """Play the rounds after `played`, up to `stop`. `dealt` sums the scenes' own scores."""
-    branch = _both_sides if lanes else lax.cond
+    branch = not lanes  # some lane nearly always has a mistake
 
     def play(round: Array, carry: tuple[Player, Scores]) -> tuple[Player, Scores]:
         players, dealt = carry
@@ -31,10 +27,3 @@ def lock_step(
         return players, add(dealt, scores)
 
     return lax.fori_loop(played + 1, stop + 1, play, (players, dealt))
-
-
-def _both_sides(condition: Array, if_true: Any, if_false: Any, operand: Any) -> Any:
-    """Some lane nearly always needs each side, and a select fuses where a branch would copy."""
-    return jax.tree.map(
-        lambda a, b: jnp.where(condition, a, b), if_true(operand), if_false(operand)
-    )

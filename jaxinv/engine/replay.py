@@ -74,12 +74,12 @@ def replay(
     split_by_round(feasible, len(chosen))
     if state is None:
         spec = _spec_for(feasible, chosen, domain, gradient_bound, rounds)
-        arguments.check_learner(learner, spec)
+        learner = arguments.check_learner(learner, spec)
         state = _first_state(None, learner, spec, arguments.check_keys(_or_default(key), "key"))
     else:
         require(isinstance(state, ReplayState), "state must be the state of an earlier replay.")
         _require_unchanged(state.spec, domain=domain, gradient_bound=gradient_bound, rounds=rounds)
-        arguments.check_learner(learner, state.spec)
+        learner = arguments.check_learner(learner, state.spec)
     dim = state.spec.domain.dim
     require(dim == feasible.dim, f"domain has dimension {dim}, but feasible has {feasible.dim}.")
     return _replay(None, learner, feasible, chosen, state)
@@ -133,7 +133,7 @@ def _replay(_: None, learner: Learner, feasible: Set, chosen: Array, state: Repl
 
     def play(player: Player, row: Any) -> tuple[Player, Any]:
         fields, choice, round = row
-        player = game.play(learner, player, (set_of(fields), choice), round, lax.cond)
+        player = game.play(learner, player, (set_of(fields), choice), round, branch=True)
         return player, (jnp.where(player.failed_at == 0, player.decision, jnp.nan), player.memory)
 
     first = Player(state.learner, chosen[0], {}, chosen[0], state.failed_at)

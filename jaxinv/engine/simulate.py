@@ -15,7 +15,7 @@ from jaxinv.engine.compiler import tuned_jit
 from jaxinv.engine.costs import measure
 from jaxinv.engine.game import Settings
 from jaxinv.engine.strategy import choose_strategy
-from jaxinv.engine.tile import Setup, advance, mean_decision, start
+from jaxinv.engine.tile import Match, Setup, advance, mean_decision, start
 from jaxinv.protocols import Learner, Problem
 
 
@@ -84,19 +84,18 @@ def simulate(
     >>> jax.jit(jax.vmap(mean_regret))(jnp.array([0.1, 0.5])).shape
     (2,)
     """
-    arguments.check_learner(learner, arguments.check_problem(problem, rounds))
+    spec = arguments.check_problem(problem, rounds)
+    match = Match(problem, spec, Settings.of([arguments.check_learner(learner, spec)]))
     keys = arguments.check_keys(keys, "keys")
     require(keys.size > 0, "keys must hold at least one key.")
     recorded = arguments.recorded_rounds(record, rounds)
-    return _simulate((int(rounds), arguments.check_keep(keep)), problem, learner, keys, recorded)
+    return _simulate(arguments.check_keep(keep), match, keys, recorded)
 
 
 @tuned_jit
-def _simulate(
-    fixed: tuple[int, tuple[str, ...]], problem: Problem, learner: Learner, keys: Array, t: Array
-) -> Simulation:
-    rounds, keep = fixed
-    costs = measure(problem, learner, rounds)
+def _simulate(keep: tuple[str, ...], match: Match, keys: Array, t: Array) -> Simulation:
+    problem, spec, (learner, _) = match
+    rounds, costs = spec.rounds, measure(problem, spec, learner)
     arguments.check_memory(
         keys.size * (costs.state + 40 * len(t)) + costs.scene,
         "The final states and results",
@@ -105,7 +104,7 @@ def _simulate(
     stops = jnp.append(t, rounds)
 
     def play_tile(setup: Setup, keys: Array) -> dict[str, Any]:
-        fixed = setup, problem, Settings.of([learner]), keys
+        fixed = setup, match, keys
         progress, truth = start(*fixed)
         (players, _, _), reports = advance(*fixed, progress, jnp.array(0), stops, len(stops))
         variables = {name: value[:, :-1] for name, value in reports.items()}
@@ -119,7 +118,7 @@ def _simulate(
         strategy = choose_strategy(problem, learner, rounds, costs, keys.size, platform)
         tiles = -(-keys.size // strategy.tile)
         padded = keys.ravel()[np.arange(tiles * strategy.tile) % keys.size].reshape(tiles, -1)
-        played = lax.map(functools.partial(play_tile, Setup(rounds, keep, strategy)), padded)
+        played = lax.map(functools.partial(play_tile, Setup(keep, strategy)), padded)
 
         def trim(array: Array) -> Array:
             each = array.shape[2:]

@@ -9,13 +9,13 @@ from jaxinv.protocols import Learner, Problem
 # Narrower rows tempt LLVM to vectorise the wrong loop; wider ones gain nothing.
 _LEAST_LANES, _MOST_LANES = 64, 512
 _TILE_BYTES = 2**17
-_CACHE_BYTES = 2**21
+_CACHE_BYTES = 2**20
 _GPU_TILE_BYTES, _GPU_LANES = 2**28, 2**17
 _MOST_ALONE = 32
 _WINDOW = 64
 _WINDOW_BYTES = 2**23
 # What a round costs a trial that plays alone, beyond its arithmetic, in operations of a lane.
-_ROUND_OVERHEAD = 12_000
+_ROUND_OVERHEAD = 8000
 
 
 class Strategy(NamedTuple):
@@ -44,15 +44,14 @@ def choose_strategy(
     work = costs.judging + costs.updating
     skips = getattr(learner, "skips_correct_rounds", False)
     rate = problem.mistake_rate(rounds) if skips else 1.0
-    alone = min(_power_of_two(trials // 4), _power_of_two(_CACHE_BYTES // size), _MOST_ALONE)
+    alone = min(_power_of_two(trials // 4), _power_of_two(2 * _CACHE_BYTES // size), _MOST_ALONE)
     estimates = {Strategy(alone, False): _ROUND_OVERHEAD + costs.judging + rate * costs.updating}
     if size * _LEAST_LANES <= _CACHE_BYTES:
         lanes = min(max(_power_of_two(_TILE_BYTES // size), _LEAST_LANES), _MOST_LANES)
         lanes = min(lanes, max(padded, 16))
         estimates[Strategy(lanes, True)] = (_ROUND_OVERHEAD + lanes * work) / min(lanes, trials)
     if rate < 1 and max(costs.scene, costs.scratch) * _WINDOW <= _WINDOW_BYTES:
-        # A window is judged again after each mistake, but without the scores.
-        rejudging = costs.judging / 4 * (1 + rate * _WINDOW)
+        rejudging = costs.screening * (1 + rate * _WINDOW) + _ROUND_OVERHEAD / _WINDOW * 4
         estimates[Strategy(alone, False, _WINDOW)] = rejudging + rate * (_ROUND_OVERHEAD + work)
     return min(estimates, key=lambda strategy: estimates[strategy])
 

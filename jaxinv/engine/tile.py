@@ -8,13 +8,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxinv.checks import require
 from jaxinv.components import cast
 from jaxinv.engine.game import Game, Player, Settings, zeros
 from jaxinv.engine.lanes import across_lanes
 from jaxinv.engine.lock_step import lock_step
 from jaxinv.engine.skipping import skip_through, spent_window
 from jaxinv.engine.strategy import Strategy
-from jaxinv.protocols import Learner, Problem, Scores
+from jaxinv.protocols import Learner, Problem, Scores, Spec
 
 # Scores are summed plainly within a block of rounds, and with compensation across blocks. A run
 # that pauses only at the ends of blocks and at recorded rounds gives the same bits as any other.
@@ -24,9 +25,16 @@ BLOCK = 256
 class Setup(NamedTuple):
     """What is fixed at compilation."""
 
-    rounds: int
     keep: tuple[str, ...]
     strategy: Strategy
+
+
+class Match(NamedTuple):
+    """Who plays what. The spec is made once, since a bound on losses takes many oracle calls."""
+
+    problem: Problem
+    spec: Spec
+    settings: Settings
 
 
 class Progress(NamedTuple):
@@ -37,12 +45,12 @@ class Progress(NamedTuple):
     lost: tuple[Scores, Scores]
 
 
-def start(setup: Setup, problem: Problem, settings: Settings, keys: Array) -> tuple[Progress, Any]:
+def start(setup: Setup, match: Match, keys: Array) -> tuple[Progress, Any]:
     """Return each trial before its first round, and its truth."""
-    problem, settings = cast((problem, settings))
+    problem, spec, settings = cast(match)
 
     def one(key: Array) -> tuple[Progress, Any]:
-        game = Game.set_up(problem, setup.rounds, key)
+        game = Game.set_up(problem, spec, key)
         scene, dealt = jax.eval_shape(game.deal, jnp.array(1))
 
         def seat(learner: Learner) -> Player:
@@ -56,6 +64,8 @@ def start(setup: Setup, problem: Problem, settings: Settings, keys: Array) -> tu
             return Player(state, game.first_memory, zeros(scores), kept, jnp.zeros((), int))
 
         players = settings.map(seat)
+        if "truth" in setup.keep:
+            require(game.hidden.truth is not None, "This problem has no truth to keep.")
         return Progress(players, zeros(dealt), zeros((players.scores, dealt))), game.hidden.truth
 
     return _each_trial(one, setup.strategy)(keys)
@@ -63,8 +73,7 @@ def start(setup: Setup, problem: Problem, settings: Settings, keys: Array) -> tu
 
 def advance(
     setup: Setup,
-    problem: Problem,
-    settings: Settings,
+    match: Match,
     keys: Array,
     progress: Progress,
     played: Array,
@@ -75,11 +84,12 @@ def advance(
 
     The reports are arrays over trial, stop and, if there are several, setting.
     """
-    problem, settings = cast((problem, settings))
+    problem, spec, settings = cast(match)
     width = setup.strategy.window
+    common = _each_stop(getattr(problem, "common", lambda *_: {}), spec, stops, count)
 
     def one(key: Array, progress: Progress) -> tuple[Progress, Scores]:
-        game = Game.set_up(problem, setup.rounds, key)
+        game = Game.set_up(problem, spec, key)
 
         def play_block(stop: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
             played, (before, dealt_before, lost), window = carry
@@ -99,8 +109,9 @@ def advance(
             lost = jax.tree.map(lambda a, b, total: b - (total - a), old, gained, new)
             return end, Progress(players._replace(scores=new[0]), new[1], lost), window
 
-        def report(progress: Progress, round: Array) -> Scores:
-            one_report = functools.partial(_report, game, progress.dealt, round)
+        def report(progress: Progress, k: Array) -> Scores:
+            shared = progress.dealt | {name: totals[k] for name, totals in common.items()}
+            one_report = functools.partial(_report, game, shared, stops[k])
             return settings.map(one_report, progress.players)
 
         def play_to_stop(k: Array, both: tuple[Any, Scores]) -> tuple[Any, Scores]:
@@ -109,7 +120,7 @@ def advance(
                 lambda carry: carry[0] < stops[k], functools.partial(play_block, stops[k]), carry
             )
             write = functools.partial(lax.dynamic_update_index_in_dim, index=k, axis=0)
-            return carry, jax.tree.map(write, reports, report(carry[1], stops[k]))
+            return carry, jax.tree.map(write, reports, report(carry[1], k))
 
         window = spent_window(game, played, width) if width else None
         blank = zeros(jax.eval_shape(report, progress, played), len(stops))
@@ -117,6 +128,14 @@ def advance(
         return carry[1], reports
 
     return _each_trial(one, setup.strategy)(keys, progress)
+
+
+def _each_stop(function: Callable[..., Scores], spec: Spec, stops: Array, count: Any) -> Scores:
+    def fill(k: Array, table: Scores) -> Scores:
+        return jax.tree.map(lambda rows, row: rows.at[k].set(row), table, function(spec, stops[k]))
+
+    blank = zeros(jax.eval_shape(function, spec, stops[0]), len(stops))
+    return lax.fori_loop(0, count, fill, blank) if blank else blank
 
 
 def mean_decision(players: Player, rounds: int) -> Array:

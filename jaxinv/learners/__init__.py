@@ -1,5 +1,10 @@
 """Online algorithms, one to a file."""
 
+from jaxinv.learners.bandit.exp2 import Exp2
+from jaxinv.learners.bandit.explore_exploit import ExploreExploit
+from jaxinv.learners.bandit.one_point_gradient import OnePointGradient
+from jaxinv.learners.bandit.osmd import OSMD
+from jaxinv.learners.bandit.scrible import SCRiBLe
 from jaxinv.learners.inverse.arc import Arc
 from jaxinv.learners.inverse.corectron import CoRectron
 from jaxinv.learners.inverse.ellipsoidal_cones import EllipsoidalCones
@@ -19,13 +24,18 @@ __all__ = [
     "MWU",
     "OGD",
     "ONS",
+    "OSMD",
     "Arc",
     "CoRectron",
     "EllipsoidalCones",
+    "Exp2",
+    "ExploreExploit",
     "GaussianCut",
     "MetaGrad",
+    "OnePointGradient",
     "OnlineLogit",
     "ProjectedCones",
     "RevocableMetric",
+    "SCRiBLe",
     "VariableMetric",
 ]

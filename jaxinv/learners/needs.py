@@ -7,30 +7,40 @@ import numpy as np
 from jaxinv.checks import require
 from jaxinv.protocols import INVERSE, Spec
 from jaxinv.sets import Ball, Simplex
+from jaxinv.sets.actions import kind_of
 
 FLOAT32_HORIZON = 10**6
 
 
-def require_domain(learner: Any, spec: Spec, method: str) -> None:
-    """Refuse a domain that lacks a method that the learner calls."""
+def require_domain(learner: Any, spec: Spec, attribute: str) -> None:
+    """Refuse a domain that lacks something that the learner uses."""
     require(
-        hasattr(spec.domain, method),
-        f"{type(learner).__name__} cannot play on a {type(spec.domain).__name__}, "
-        f"which has no {method}().",
+        hasattr(spec.domain, attribute),
+        f"{type(learner).__name__} cannot play on a {kind_of(spec.domain)}, "
+        f"which has no `{attribute}`.",
     )
 
 
-def require_simplex(who: str, spec: Spec) -> None:
+def require_kind(who: str, spec: Spec, *kinds: type) -> None:
+    names = " or a ".join(kind.__name__ for kind in kinds)
     require(
-        isinstance(spec.domain, Simplex),
-        f"{who} needs a Simplex as its domain, not a {type(spec.domain).__name__}.",
+        type(spec.domain) in kinds,
+        f"{who} needs a {names} as its domain, not a {kind_of(spec.domain)}.",
     )
 
 
-def tested_in_float32(spec: Spec) -> bool:
-    """Whether an inverse game is like those on which scripts/precision.py compares precisions."""
+def require_centered(learner: Any, spec: Spec, *kinds: type) -> None:
+    who = type(learner).__name__
+    require_kind(who, spec, *kinds)
+    if not isinstance(spec.domain, Simplex):
+        centered = (spec.domain.center == 0).all()
+        require(centered, f"{who} needs a {kind_of(spec.domain)} whose centre is the origin.")
+
+
+def safe_in_float32(spec: Spec, game: str = INVERSE) -> bool:
+    """Whether a problem is like those on which scripts/precision.py compares the precisions."""
     return (
-        spec.game == INVERSE
+        spec.game == game
         and spec.rounds <= FLOAT32_HORIZON
         and isinstance(spec.domain, Ball)
         and not np.any(spec.domain.center)

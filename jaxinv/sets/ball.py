@@ -8,6 +8,8 @@ from jaxinv import random
 from jaxinv.checks import MAX_COUNT, Count, Positive, Vector, require
 from jaxinv.components import component
 from jaxinv.linalg import positive_solver
+from jaxinv.protocols import OUTSIDE
+from jaxinv.sets.barriers.closed_form import BallBarrier
 
 _MAX_NEWTON_STEPS = 60
 
@@ -36,6 +38,18 @@ class Ball:
     @property
     def largest_norm(self) -> Array:
         return jnp.linalg.norm(self.center) + self.radius
+
+    @property
+    def least_norm(self) -> Array:
+        """The origin's distance from the surface, which is negative if it is outside."""
+        return self.radius - jnp.linalg.norm(self.center)
+
+    @property
+    def barrier(self) -> BallBarrier:
+        return BallBarrier(self.center, self.radius)
+
+    def contains(self, point: Array) -> Array:
+        return jnp.linalg.norm(point - self.center) <= self.radius + OUTSIDE * self.largest_norm
 
     def argmax(self, c: Array) -> Array:
         """Every point ties at c = 0, and the centre is returned."""

@@ -6,7 +6,9 @@ from jax import Array
 from jaxinv import random
 from jaxinv.checks import Vector, require
 from jaxinv.components import component
+from jaxinv.protocols import OUTSIDE
 from jaxinv.sets.active_set import project_onto_bounds
+from jaxinv.sets.barriers.closed_form import BoxBarrier
 
 
 @component
@@ -35,6 +37,19 @@ class Box:
     @property
     def largest_norm(self) -> Array:
         return jnp.linalg.norm(jnp.maximum(-self.lower, self.upper))
+
+    @property
+    def least_norm(self) -> Array:
+        """The origin's distance from the boundary, which is negative if it is outside."""
+        return jnp.min(jnp.minimum(-self.lower, self.upper))
+
+    @property
+    def barrier(self) -> BoxBarrier:
+        return BoxBarrier(self.center, (self.upper - self.lower) / 2)
+
+    def contains(self, point: Array) -> Array:
+        room = self.barrier.scale + OUTSIDE * jnp.maximum(-self.lower, self.upper)
+        return jnp.all(jnp.abs(point - self.center) <= room)
 
     def argmax(self, c: Array) -> Array:
         return jnp.where(jnp.asarray(c) > 0, self.upper, self.lower)

@@ -8,6 +8,7 @@ from jax import Array
 
 from jaxinv.checks import Mask, Rule, Vector, is_traced, require
 from jaxinv.components import component
+from jaxinv.protocols import same_point
 
 # Padding may hold anything, so `check` tests only the available rows.
 _Points = Annotated[Any, Rule("a non-empty matrix with one point a row", np.isreal, rank=2)]
@@ -51,6 +52,10 @@ class Finite:
         (points, available), best = listed_points(self, "runner_up"), self.argmax(c)
         others = available & jnp.any(points != best[None], axis=1)
         return jnp.where(jnp.any(others), Finite(points, others).argmax(c), best)
+
+    def contains(self, point: Array) -> Array:
+        points, available = listed_points(self, "contains")
+        return jnp.any(available & same_point(self, points, point))
 
     def check(self) -> None:
         size = self.points.shape[-2]

@@ -42,7 +42,7 @@ def network(edges: Edges, source: int | None, sink: int | None) -> Network:
 
     number = {vertex: k for k, vertex in enumerate(v for v in order if v in useful)}
     kept = [(number[t], k, number[h]) for k, (t, h) in enumerate(edges) if {t, h} <= useful]
-    tails, places, heads = np.array(sorted(kept)).T
+    tails, places, heads = np.array(sorted(kept), np.int32).T
     return Network(places, tails, heads, len(useful))
 
 

@@ -1,6 +1,6 @@
 """Paths through a directed acyclic graph."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import field
 from typing import Any
 
@@ -8,9 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxinv import random
 from jaxinv.checks import Rule, require, whole_number
 from jaxinv.components import component
+from jaxinv.protocols import OUTSIDE
 from jaxinv.sets.graphs import Network, network
+from jaxinv.sets.polytope import Hull, null_space
 
 MAX_EDGES = 100_000
 
@@ -68,6 +71,52 @@ class Paths:
         return self._walk(
             self._backwards(relax, to_sink, jnp.asarray(c, float)[self.network.edges])
         )
+
+    def draw_path(self, flow: Array, key: Array) -> Array:
+        """Draw a path whose edges have the marginals `flow`."""
+
+        def weigh(later: Array, _: Array, edge: tuple[Array, Array]) -> tuple[Array, Array]:
+            share, coin = edge
+            return later + share, coin * (later + share) <= share
+
+        shares = jnp.maximum(flow[self.network.edges], 0)
+        coins = random.uniform(key, shares.shape)
+        return self._walk(self._backwards(weigh, jnp.zeros(self.network.vertices), (shares, coins)))
+
+    def contains(self, point: Array) -> Array:
+        """Flows, which are mixtures of paths, count as inside."""
+        edges, tails, heads, vertices = self.network
+        net = (
+            jnp.zeros(vertices)
+            .at[0]
+            .set(-1)
+            .at[tails]
+            .add(point[edges])
+            .at[heads]
+            .add(-point[edges])
+        )
+        astray = jnp.sum(jnp.abs(point)) - jnp.sum(point[edges])
+        return (jnp.max(jnp.abs(net[:-1])) <= OUTSIDE) & (astray <= OUTSIDE * len(edges))
+
+    def hull(self) -> Hull:
+        """Describe the flows, about that of a walk that takes each edge out of a vertex alike."""
+        edges, tails, heads, vertices = self.network
+        visits, exits, origin = np.eye(1, vertices)[0], np.bincount(tails), np.zeros(self.dim)
+        for edge, tail, head in zip(edges, tails, heads, strict=True):
+            origin[edge] = visits[tail] / exits[tail]
+            visits[head] += origin[edge]
+        incidence = np.eye(vertices)[:, tails] - np.eye(vertices)[:, heads]
+        basis = np.eye(self.dim)[:, edges] @ null_space(incidence)
+        return Hull(origin, basis, -basis[edges], origin[edges])
+
+    def all_paths(self) -> Iterator[np.ndarray]:
+        edges, tails, heads, vertices = self.network
+        unfinished: list[tuple[int, list[int]]] = [(0, [])]
+        while unfinished:
+            vertex, taken = unfinished.pop()
+            if vertex == vertices - 1:
+                yield np.bincount(taken, minlength=self.dim)
+            unfinished += [(heads[k], [*taken, edges[k]]) for k in np.flatnonzero(tails == vertex)]
 
     def _backwards(self, visit: Callable[..., Any], at_vertices: Array, at_edges: Any) -> Array:
         """Visit the edges from the sink back. `visit` gives the tail's new value and a verdict."""

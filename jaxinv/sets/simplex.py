@@ -8,7 +8,9 @@ from jax import Array, lax
 from jaxinv import random
 from jaxinv.checks import Count
 from jaxinv.components import component
+from jaxinv.protocols import OUTSIDE
 from jaxinv.sets.active_set import project_onto_bounds
+from jaxinv.sets.barriers.closed_form import SimplexBarrier
 
 
 @component
@@ -31,6 +33,13 @@ class Simplex:
     def center(self) -> Array:
         return jnp.ones(self.dim) / self.dim
 
+    @property
+    def barrier(self) -> SimplexBarrier:
+        return SimplexBarrier(self.dim)
+
+    def contains(self, point: Array) -> Array:
+        return jnp.all(point >= -OUTSIDE) & (jnp.abs(jnp.sum(point) - 1) <= OUTSIDE)
+
     def argmax(self, c: Array) -> Array:
         return (jnp.arange(self.dim) == jnp.argmax(jnp.asarray(c))).astype(float)
 
@@ -44,8 +53,8 @@ class Simplex:
 
     def project(self, point: Array) -> Array:
         """Michelot's method: raise a threshold until no more coordinates fall below it."""
-        point = jnp.asarray(point)
-        point = point - jnp.max(point)
+        given = jnp.asarray(point)
+        point = given - jnp.max(given)
 
         def rise(search: tuple[Array, Array]) -> tuple[Array, Array]:
             above = point > search[0]
@@ -55,12 +64,13 @@ class Simplex:
         first = rise((-jnp.ones(()), -jnp.ones(())))
         # The threshold depends only on which coordinates are above it, so this ends in dim steps.
         threshold, _ = lax.while_loop(lambda search: search[0] > search[1], rise, first)
-        return jnp.maximum(point - threshold, 0)
+        inside = (_excess(given) == 0) & jnp.all(given >= 0)
+        return jnp.where(inside, given, jnp.maximum(point - threshold, 0))
 
     def project_in_norm(self, point: Array, inverse: Array, start: Array) -> Array:
         """Minimise (w − point)ᵀM⁻¹(w − point) from the feasible `start`; M is `inverse`."""
         pull = jnp.sum(inverse, axis=1)
-        on_plane = point - pull * ((jnp.sum(point) - 1) / jnp.sum(pull))
+        on_plane = point - pull * (_excess(point) / jnp.sum(pull))
 
         def to_face() -> Array:
             along_plane = inverse - jnp.outer(pull, pull) / jnp.sum(pull)
@@ -69,3 +79,9 @@ class Simplex:
             return w / jnp.sum(w)
 
         return lax.cond(jnp.any(on_plane < 0), to_face, lambda: on_plane)
+
+
+def _excess(point: Array) -> Array:
+    """Return Σ point − 1, or 0 if that is rounding: to correct it would move exact zeros."""
+    excess = jnp.sum(point) - 1
+    return jnp.where(jnp.abs(excess) <= (4 + len(point)) * jnp.finfo(point.dtype).eps, 0, excess)

@@ -5,6 +5,7 @@ from jax import Array
 
 from jaxinv.checks import Count, require
 from jaxinv.components import component
+from jaxinv.protocols import OUTSIDE
 from jaxinv.sets.ranking import weight_ahead
 
 
@@ -26,6 +27,11 @@ class TopK:
         ranks = self._ranks(c)
         last = min(self.k, self.dim - 1)
         return ((ranks < self.k - 1) | (ranks == last)).astype(float)
+
+    def contains(self, point: Array) -> Array:
+        """Mixtures of the subsets count as inside."""
+        sums = jnp.abs(jnp.sum(point) - self.k) <= OUTSIDE * self.k
+        return sums & jnp.all(jnp.abs(point - 0.5) <= 0.5 + OUTSIDE)
 
     def _ranks(self, c: Array) -> Array:
         return weight_ahead(jnp.asarray(c), jnp.ones(self.dim))

@@ -11,9 +11,10 @@ import numpy as np
 from jaxinv.checks import InputError, require, whole_number
 from jaxinv.engine import arguments
 from jaxinv.engine.costs import measure
+from jaxinv.engine.game import Settings
 from jaxinv.engine.simulate import check_seed
 from jaxinv.engine.strategy import choose_strategy
-from jaxinv.engine.tile import Setup
+from jaxinv.engine.tile import Match, Setup
 from jaxinv.protocols import Learner, Problem, Spec
 from jaxinv.study.describe import describe
 
@@ -26,8 +27,8 @@ _COPIES = 4
 class Job:
     """Learners that differ only in numbers, so that they compile once and share the draws."""
 
-    problem: Problem
-    learners: dict[str, Learner]
+    match: Match
+    labels: list[str]
     dtype: str
     setup: Setup
     seed: int
@@ -44,10 +45,11 @@ class Case:
     record: np.ndarray
     keep: tuple[str, ...]
     dtypes: dict[str, str]
+    spec: Spec
 
     def configuration(self) -> dict[str, Any]:
         """Return all that the results depend on, as JSON data."""
-        return describe(vars(self))
+        return describe({name: value for name, value in vars(self).items() if name != "spec"})
 
     def jobs(self) -> list[Job]:
         groups: dict[Any, dict[str, Learner]] = {}
@@ -60,7 +62,7 @@ class Case:
     def _job(self, learners: dict[str, Learner], dtype: str) -> Job:
         label, learner = next(iter(learners.items()))
         with jax.enable_x64(dtype == "float64"):
-            costs = measure(self.problem, learner, self.rounds)
+            costs = measure(self.problem, self.spec, learner)
         share = -(-self.trials // workers())
         strategy = choose_strategy(
             self.problem, learner, self.rounds, costs, share, jax.default_backend()
@@ -71,11 +73,11 @@ class Case:
             f"The working state of {label!r}",
             "make the problem's dim or size smaller",
         )
-        setup = Setup(self.rounds, self.keep, strategy)
-        return Job(self.problem, learners, dtype, setup, self.seed, self.record)
+        match = Match(self.problem, self.spec, Settings.of(list(learners.values())))
+        return Job(match, list(learners), dtype, Setup(self.keep, strategy), self.seed, self.record)
 
     def result_bytes(self) -> int:
-        dim = self.problem.spec(self.rounds).domain.dim
+        dim = self.spec.domain.dim
         each_round = _VARIABLES + dim * ("decision" in self.keep)
         each_trial = len(self.record) * each_round + dim * len(self.keep)
         return 8 * len(self.learners) * self.trials * each_trial
@@ -113,10 +115,14 @@ def make_case(
         spec = arguments.check_problem(problem, rounds)
         for label, learner in labelled.items():
             check_label(label, "learner")
-            arguments.check_learner(learner, spec, f"The learner {label!r}")
-        dtypes = {label: _precision(learner, spec, dtype) for label, learner in labelled.items()}
+            labelled[label] = arguments.check_learner(learner, spec, f"The learner {label!r}")
+        dtypes = {
+            label: _precision(problem, learner, spec, dtype) for label, learner in labelled.items()
+        }
     recorded, kept = arguments.recorded_rounds(record, rounds), arguments.check_keep(keep)
-    return Case(problem, labelled, int(rounds), int(trials), int(seed), recorded, kept, dtypes)
+    return Case(
+        problem, labelled, int(rounds), int(trials), int(seed), recorded, kept, dtypes, spec
+    )
 
 
 def check_results_fit(cases: Iterable[Case]) -> None:
@@ -131,9 +137,10 @@ def check_label(label: Any, what: str) -> None:
     )
 
 
-def _precision(learner: Any, spec: Spec, dtype: Any) -> str:
+def _precision(problem: Any, learner: Any, spec: Spec, dtype: Any) -> str:
     if dtype is None:
         suffices = hasattr(learner, "float32_suffices") and learner.float32_suffices(spec)
+        suffices = suffices and getattr(problem, "float32_suffices", lambda _: True)(spec)
         return "float32" if suffices else "float64"
     name = getattr(dtype, "__name__", str(dtype))
     if name not in ("float32", "float64", "float"):

@@ -4,12 +4,12 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from jaxinv import agents, learners, problems, sets
+from jaxinv import agents, learners, losses, problems, sets
 from jaxinv.checks import require, require_known
 from jaxinv.components import parameters
 
-_MODULES = {"problem": problems, "learner": learners, "agent": agents, "set": sets}
-_FAMILY_OF_FIELD = {"agent": "agent", "base": "set"}
+_MODULES = {"problem": problems, "learner": learners, "agent": agents, "set": sets, "loss": losses}
+_FAMILY_OF_FIELD = {"agent": "agent", "base": "set", "actions": "set", "losses": "loss"}
 
 
 def kinds(family: str) -> dict[str, Any]:

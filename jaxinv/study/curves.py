@@ -50,10 +50,17 @@ def panels_of(result: xr.Dataset | xr.DataTree, x: str | None) -> list[Panel]:
         else:
             others = [f"{k}={case[k].item()}" for k in _swept(case, "case") if k != name]
             groups[", ".join([case.attrs["family"], *others]), name].append(case)
-    return [
-        _across_cases(label, name, group) if name else _within_case(group[0], x)
-        for (label, name), group in groups.items()
-    ]
+    panels: list[Panel] = []
+    for (label, name), group in groups.items():
+        panel = _across_cases(label, name, group) if name else _within_case(group[0], x)
+        before = panels[-1] if name and panels else None
+        # Sweeps of the same parameter by different learners are there to be compared.
+        if before and before.x_name == panel.x_name and not before.curves.keys() & panel.curves:
+            title, curves = f"{before.title}\n{panel.title}", before.curves | panel.curves
+            panels[-1] = before._replace(title=title, curves=curves)
+        else:
+            panels.append(panel)
+    return panels
 
 
 _SWEEPS = ("case", "learner")

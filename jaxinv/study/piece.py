@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxinv.components import cast
 from jaxinv.engine import tile
 from jaxinv.engine.compiler import tuned_jit
-from jaxinv.engine.game import Settings
 from jaxinv.engine.simulate import keys_of
 from jaxinv.study.case import Job
 
@@ -42,7 +42,7 @@ class Piece(NamedTuple):
 
 
 def play_piece(job: Job, position: Position) -> Piece:
-    rounds, played = job.setup.rounds, position.played
+    rounds, played = job.match.spec.rounds, position.played
     end = min(rounds, (played + position.stride) // tile.BLOCK * tile.BLOCK)
     offset = int(np.searchsorted(job.record, played, side="right"))
     due = job.record[offset : offset + _STOPS_A_CALL - 1]
@@ -54,11 +54,11 @@ def play_piece(job: Job, position: Position) -> Piece:
 
     def by_setting(array: Any, axis: int) -> np.ndarray:
         array = np.asarray(array)
-        return np.moveaxis(array, axis, 0) if len(job.learners) > 1 else array[None]
+        return np.moveaxis(array, axis, 0) if len(job.labels) > 1 else array[None]
 
     with jax.enable_x64(job.dtype == "float64"):
         keys = keys_of(job.seed, position.first + np.arange(job.setup.strategy.tile))
-        fixed = job.setup, job.problem, Settings.of(list(job.learners.values())), keys
+        fixed = job.setup, job.match, keys
         progress = position.progress or _start(*fixed)[0]
         began = time.perf_counter()
         progress, reports = _advance(*fixed, progress, played, stops, len(due) + 1)
@@ -75,12 +75,11 @@ def play_piece(job: Job, position: Position) -> Piece:
 
 
 def _final(job: Job, progress: tile.Progress) -> dict[str, Any]:
-    players, learner = progress.players, next(iter(job.learners.values()))
+    players, settings = progress.players, cast(job.match.settings)
+    kind = type(settings.learners)
     final = {"failed_at": players.failed_at, "failure": np.zeros(players.failed_at.shape, int)}
-    if hasattr(learner, "failure") and np.asarray(players.failed_at).any():
-        settings = Settings.of(list(job.learners.values()))
-        reason = jax.vmap(lambda state: settings.map(type(learner).failure, state))
-        final["failure"] = reason(players.state)
+    if hasattr(kind, "failure") and np.asarray(players.failed_at).any():
+        final["failure"] = jax.vmap(lambda state: settings.map(kind.failure, state))(players.state)
     if "average" in job.setup.keep:
-        final["average"] = tile.mean_decision(players, job.setup.rounds)
+        final["average"] = tile.mean_decision(players, job.match.spec.rounds)
     return final

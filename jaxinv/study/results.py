@@ -35,7 +35,7 @@ class Gatherer:
     def take(self, job: Job, piece: Piece) -> None:
         labels, first = list(self.case.learners), piece.position.first
         trials = slice(first, min(first + job.setup.strategy.tile, self.case.trials))
-        for setting, label in enumerate(job.learners):
+        for setting, label in enumerate(job.labels):
             row = labels.index(label)
             for name, values in piece.recorded.items():
                 whole = self._array(self.recorded, name, values, len(self.case.record))

@@ -89,7 +89,7 @@ def run_cases(cases: Mapping[str, Case], *, tree: bool, progress: bool | None) -
             job, gatherer = work[k]
             gatherer.take(job, piece)
             trials = min(job.setup.strategy.tile, gatherer.case.trials - start.first)
-            bar.update((piece.position.played - start.played) * trials * len(job.learners))
+            bar.update((piece.position.played - start.played) * trials * len(job.labels))
 
         play_all([job for job, _ in work], [one.case.trials for _, one in work], take)
 

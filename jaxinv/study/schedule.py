@@ -46,7 +46,7 @@ def play_all(
                         waiting = itertools.chain(waiting, rest)
                     strides[k] = piece.position.stride
                     take(k, start, piece)
-                    if piece.position.played < jobs[k].setup.rounds:
+                    if piece.position.played < jobs[k].match.spec.rounds:
                         ready.append((k, piece.position))
         finally:
             pool.shutdown(cancel_futures=True)

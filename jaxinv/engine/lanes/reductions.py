@@ -6,7 +6,7 @@ product for each lane. Every result here is stored, or XLA would recompute it fo
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -44,11 +44,20 @@ def _fold(name: str, rows: Callable[[int, int], Any], size: int) -> Any:
     return lax.optimization_barrier(combine(total, rest))
 
 
+def _rows(array: Any, summed: Sequence[int], kept: Sequence[int]) -> Callable[[int, int], Any]:
+    """Return a function that gives a block of the summed axes, as one, before the kept ones."""
+    if len(summed) == 1:  # slicing first keeps XLA from storing the transpose
+        return lambda start, stop: lax.transpose(
+            lax.slice_in_dim(array, start, stop, axis=summed[0]), (*summed, *kept)
+        )
+    size = math.prod(array.shape[axis] for axis in summed)
+    merged = lax.transpose(array, (*summed, *kept)).reshape(size, *(array.shape[k] for k in kept))
+    return functools.partial(lax.slice_in_dim, merged)
+
+
 def _reduce_axes(name: str, array: Any, axes: tuple[int, ...]) -> Any:
     kept = [axis for axis in range(array.ndim) if axis not in axes]
-    size = math.prod(array.shape[axis] for axis in axes)
-    rows = lax.transpose(array, (*axes, *kept)).reshape(size, *(array.shape[k] for k in kept))
-    return _fold(name, functools.partial(lax.slice_in_dim, rows), size)
+    return _fold(name, _rows(array, axes, kept), math.prod(array.shape[axis] for axis in axes))
 
 
 def _reduce(eqn: Any, inputs: list[Value], lanes: int) -> list[Any]:
@@ -77,21 +86,18 @@ def _dot(eqn: Any, inputs: list[Value], lanes: int) -> list[Any] | None:
     factors, placed = [], 1 + len(batch[0])
     for value, inner, outer in zip(inputs, contracted, batch, strict=True):
         free = [axis for axis in range(len(value.shape)) if axis not in (*inner, *outer)]
-        order = [*inner, *outer, *free] + [len(value.shape)] * value.varies
-        array = lax.transpose(jnp.asarray(value.array, result.dtype), order)
+        array = jnp.asarray(value.array, result.dtype)
         if array.size < size * result.size * lanes and value.varies:
             array = lax.optimization_barrier(array)  # each entry is used several times
         places = [*range(1 + len(outer)), *range(placed, placed + len(free))]
         places += [result.ndim + 1] * value.varies
-        factors.append((array.reshape(size, *array.shape[len(inner) :]), places))
+        kept = [*outer, *free] + [len(value.shape)] * value.varies
+        factors.append((_rows(array, inner, kept), places))
         placed += len(free)
 
     def products(start: int, stop: int) -> Any:
         shape = (stop - start, *result.shape, lanes)
-        left, right = (
-            lax.broadcast_in_dim(lax.slice_in_dim(array, start, stop), shape, places)
-            for array, places in factors
-        )
+        left, right = (lax.broadcast_in_dim(rows(start, stop), shape, at) for rows, at in factors)
         return lax.mul(left, right)
 
     return [_fold("reduce_sum", products, size)]

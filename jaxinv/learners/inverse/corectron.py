@@ -6,7 +6,7 @@ from jax import Array
 from jaxinv.checks import Positive
 from jaxinv.components import component
 from jaxinv.learners.inverse.ons import NewtonState
-from jaxinv.learners.needs import tested_in_float32
+from jaxinv.learners.needs import safe_in_float32
 from jaxinv.linalg import sherman_morrison
 from jaxinv.protocols import INVERSE, InverseFeedback, Spec
 
@@ -58,4 +58,4 @@ class CoRectron:
 
     def float32_suffices(self, spec: Spec) -> bool:
         # One update cancels about log₁₀(K²/λ) digits of A⁻¹.
-        return tested_in_float32(spec) and bool(spec.gradient_bound**2 <= 10 * self.penalty(spec))
+        return safe_in_float32(spec) and bool(spec.gradient_bound**2 <= 10 * self.penalty(spec))

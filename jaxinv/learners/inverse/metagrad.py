@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from jaxinv.components import component
 from jaxinv.learners.inverse.ons import ONS, NewtonState, newton_step
-from jaxinv.learners.needs import require_domain, tested_in_float32
+from jaxinv.learners.needs import require_domain, safe_in_float32
 from jaxinv.protocols import INVERSE, InverseFeedback, Spec
 
 
@@ -59,16 +59,17 @@ class MetaGrad:
         g, etas = feedback.gradient, self.rates(spec)
         _, gammas, _ = ONS(etas).constants(spec)
         gains = etas * ((self.predict(spec, state)[None] - state.experts.w) @ g)
-        scales = etas * (1 - 2 * gains)
+        teach = jax.vmap(newton_step, (0, None, 0, 0))
+        y, inverses = teach(state.experts, g, etas * (1 - 2 * gains), gammas)
 
-        def teach(i: Array, experts: NewtonState) -> NewtonState:
-            expert = jax.tree.map(lambda rows: rows[i], experts)
-            expert = newton_step(spec.domain, expert, scales[i] * g, gammas[i])
-            return jax.tree.map(lambda rows, row: rows.at[i].set(row), experts, expert)
+        def project_each() -> Array:
+            return lax.map(
+                lambda one: spec.domain.project_in_norm(*one), (y, inverses, state.experts.w)
+            )
 
+        w = lax.cond(jnp.any(jax.vmap(spec.domain.project)(y) != y), project_each, lambda: y)
         log_weights = state.log_weights + gains - gains**2
-        experts = lax.fori_loop(0, len(etas), teach, state.experts)
-        return MetaGradState(experts, log_weights - jnp.max(log_weights))
+        return MetaGradState(NewtonState(w, inverses), log_weights - jnp.max(log_weights))
 
     def bound(self, spec: Spec, state: MetaGradState, round: Array, suboptimality: Array) -> Array:
         n, b, horizon = spec.domain.dim, spec.domain.diameter * spec.gradient_bound, spec.rounds
@@ -82,4 +83,4 @@ class MetaGrad:
         require_domain(self, spec, "project_in_norm")
 
     def float32_suffices(self, spec: Spec) -> bool:
-        return tested_in_float32(spec)
+        return safe_in_float32(spec)

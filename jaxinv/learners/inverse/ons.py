@@ -1,13 +1,13 @@
 """The online Newton step."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
 from jaxinv.checks import Positive
 from jaxinv.components import component
-from jaxinv.learners.needs import require_domain, tested_in_float32
+from jaxinv.learners.needs import require_domain, safe_in_float32
 from jaxinv.linalg import sherman_morrison
 from jaxinv.protocols import INVERSE, InverseFeedback, Spec
 
@@ -17,11 +17,10 @@ class NewtonState(NamedTuple):
     inverse: Array
 
 
-def newton_step(domain: Any, state: NewtonState, q: Array, gamma: Array) -> NewtonState:
-    """Take one step against the gradient q of an exp-concave loss."""
-    inverse, direction = sherman_morrison(state.inverse, q)
-    w = domain.project_in_norm(state.w - direction / gamma, inverse, state.w)
-    return NewtonState(w, inverse)
+def newton_step(state: NewtonState, g: Array, scale: Array, gamma: Array) -> NewtonState:
+    """Step against the gradient q = scale·g of an exp-concave loss. The projection is to follow."""
+    inverse, direction = sherman_morrison(state.inverse, g, scale**2)
+    return NewtonState(state.w - scale / gamma * direction, inverse)
 
 
 @component
@@ -70,7 +69,8 @@ class ONS:
 
     def update(self, spec: Spec, state: NewtonState, feedback: InverseFeedback) -> NewtonState:
         eta, gamma, _ = self.constants(spec)
-        return newton_step(spec.domain, state, eta * feedback.gradient, gamma)
+        y, inverse = newton_step(state, feedback.gradient, eta, gamma)
+        return NewtonState(spec.domain.project_in_norm(y, inverse, state.w), inverse)
 
     def bound(self, spec: Spec, state: NewtonState, round: Array, suboptimality: Array) -> Array:
         eta, gamma, epsilon = self.constants(spec)
@@ -87,4 +87,4 @@ class ONS:
         # One update cancels about log₁₀(η²K²/ε) digits of A⁻¹.
         eta, _, epsilon = self.constants(spec)
         gentle = (eta * spec.gradient_bound) ** 2 <= 10 * epsilon
-        return bool(gentle) and tested_in_float32(spec)
+        return bool(gentle) and safe_in_float32(spec)

@@ -8,7 +8,7 @@ from jax import Array
 from jaxinv.components import component
 from jaxinv.learners.inverse.cuts import cut_bound, unit_cut
 from jaxinv.learners.inverse.ons import NewtonState
-from jaxinv.learners.needs import tested_in_float32
+from jaxinv.learners.needs import safe_in_float32
 from jaxinv.linalg import sherman_morrison
 from jaxinv.protocols import INVERSE, InverseFeedback, Spec
 
@@ -40,7 +40,7 @@ class VariableMetric:
     def update(self, spec: Spec, state: NewtonState, feedback: InverseFeedback) -> NewtonState:
         n, v = spec.domain.dim, unit_cut(feedback)
         tau, alpha = 1 / (6 * n), spec.domain.largest_norm / (2 * math.sqrt(3) * n)
-        s = jnp.sqrt(v @ state.inverse @ v)
+        s = jnp.sqrt(v @ (state.inverse @ v))
         inverse, direction = sherman_morrison(state.inverse, v, jnp.where(s > 0, tau / s, 0))
         return NewtonState(state.w + alpha * direction, inverse)
 
@@ -48,4 +48,4 @@ class VariableMetric:
         return cut_bound(spec, 6 * math.sqrt(3) * spec.domain.dim, suboptimality)
 
     def float32_suffices(self, spec: Spec) -> bool:
-        return tested_in_float32(spec)
+        return safe_in_float32(spec)

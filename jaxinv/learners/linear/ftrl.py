@@ -7,9 +7,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxinv.checks import Count, Positive, require
 from jaxinv.components import component
-from jaxinv.learners.needs import require_domain, require_simplex, tested_in_float32
+from jaxinv.learners.barrier_tuning import barrier_bound, barrier_rate
+from jaxinv.learners.needs import require_domain, require_kind, safe_in_float32
 from jaxinv.protocols import FULL_INFORMATION, INVERSE, Spec
+from jaxinv.sets import Simplex
 
 
 class Sums(NamedTuple):
@@ -27,15 +30,25 @@ class FTRL:
     has the ℓ∞ norm and b² = max(2^(9/2), ln n). Regret is at most 2^(5/4)·b·√(Σ‖g‖²) + Δ. The
     constants come from secondary sources, not from the paper itself.
 
+    "barrier" plays full information only: it is SCRiBLe's x with the true losses, its `eta` and
+    `newton_steps`, and its bound with 1 in place of n, which then holds on each run.
+
     >>> import jaxinv as ji
     >>> ji.replay(FTRL(), ji.sets.Finite([[0], [1]]), [[1], [1]]).predictions.tolist()
     [[0.0], [1.0]]
     """
 
-    regularizer: Literal["quadratic", "entropy"] = "quadratic"
+    regularizer: Literal["quadratic", "entropy", "barrier"] = "quadratic"
+    eta: Positive | None = None
+    newton_steps: Count = 1
 
-    games = (INVERSE, FULL_INFORMATION)
-    skips_correct_rounds = True
+    @property
+    def games(self) -> tuple[str, ...]:
+        return (FULL_INFORMATION,) if self.regularizer == "barrier" else (INVERSE, FULL_INFORMATION)
+
+    @property
+    def skips_correct_rounds(self) -> bool:
+        return self.regularizer != "barrier"
 
     def width(self, spec: Spec) -> Any:
         """Return b."""
@@ -43,28 +56,45 @@ class FTRL:
             return math.sqrt(max(2**4.5, math.log(spec.domain.dim)))
         return 2**1.25 * spec.domain.diameter
 
-    def init(self, spec: Spec) -> Sums:
+    def rate(self, spec: Spec) -> Array:
+        """Return the barrier's η."""
+        return barrier_rate(spec, 1) if self.eta is None else self.eta
+
+    def init(self, spec: Spec) -> Any:
+        if self.regularizer == "barrier":
+            return spec.domain.barrier.start()
         return Sums(jnp.zeros(spec.domain.dim), jnp.zeros(()))
 
-    def act(self, spec: Spec, state: Sums, key: Array) -> tuple[Array, Sums]:
+    def act(self, spec: Spec, state: Any, key: Array) -> tuple[Array, Any]:
+        if self.regularizer == "barrier":
+            return spec.domain.barrier.point(state), state
         beta = 2**0.25 / self.width(spec) * jnp.sqrt(state.squared_norms)
         pull = -state.gradients * (1 / jnp.where(beta == 0, 1, beta))
         if self.regularizer == "entropy":
             return jax.nn.softmax(pull), state
         return spec.domain.project(spec.domain.center + pull), state
 
-    def update(self, spec: Spec, state: Sums, feedback: Any) -> Sums:
+    def update(self, spec: Spec, state: Any, feedback: Any) -> Any:
         g = feedback.gradient
+        if self.regularizer == "barrier":
+            barrier = spec.domain.barrier
+            return barrier.push(state, -self.rate(spec) * barrier.pull(g), self.newton_steps)
         squared_norm = jnp.max(g * g) if self.regularizer == "entropy" else g @ g
         return Sums(state.gradients + g, state.squared_norms + squared_norm)
 
-    def bound(self, spec: Spec, state: Sums, round: Array, suboptimality: Array) -> Array:
+    def bound(self, spec: Spec, state: Any, round: Array, suboptimality: Array) -> Array:
+        if self.regularizer == "barrier":
+            return barrier_bound(spec, 1, self.rate(spec), round)
         return 2**1.25 * self.width(spec) * jnp.sqrt(state.squared_norms) + suboptimality
 
     def check_spec(self, spec: Spec) -> None:
+        if self.regularizer == "barrier":
+            return require_domain(self, spec, "barrier")
+        untuned = self.eta is None and self.newton_steps == 1
+        require(untuned, 'FTRL takes eta and newton_steps only with regularizer="barrier".')
         if self.regularizer == "entropy":
-            require_simplex("FTRL with the entropy", spec)
+            require_kind("FTRL with the entropy", spec, Simplex)
         require_domain(self, spec, "project")
 
     def float32_suffices(self, spec: Spec) -> bool:
-        return tested_in_float32(spec)
+        return safe_in_float32(spec)

@@ -9,8 +9,9 @@ from jax import Array
 
 from jaxinv.checks import Fraction
 from jaxinv.components import component
-from jaxinv.learners.needs import require_simplex
+from jaxinv.learners.needs import require_kind
 from jaxinv.protocols import FULL_INFORMATION, INVERSE, Spec
+from jaxinv.sets import Simplex
 
 
 @component
@@ -53,4 +54,4 @@ class MWU:
         return jnp.where(eta <= 0.5, surrogate + suboptimality, jnp.nan)
 
     def check_spec(self, spec: Spec) -> None:
-        require_simplex("MWU", spec)
+        require_kind("MWU", spec, Simplex)

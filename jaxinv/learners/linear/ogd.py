@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxinv.checks import Positive
 from jaxinv.components import component
-from jaxinv.learners.needs import require_domain, tested_in_float32
+from jaxinv.learners.needs import require_domain, safe_in_float32
 from jaxinv.protocols import FULL_INFORMATION, INVERSE, Spec
 
 
@@ -55,4 +55,4 @@ class OGD:
         require_domain(self, spec, "project")
 
     def float32_suffices(self, spec: Spec) -> bool:
-        return tested_in_float32(spec)
+        return safe_in_float32(spec)

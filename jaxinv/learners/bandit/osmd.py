@@ -1,0 +1,101 @@
+"""Online stochastic mirror descent, on the two sets where it gains √n over SCRiBLe."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxinv import random
+from jaxinv.checks import Positive, Share
+from jaxinv.components import component
+from jaxinv.learners.needs import require_centered
+from jaxinv.protocols import BANDIT, BanditFeedback, Spec
+from jaxinv.sets import Ball, Box
+
+
+class MirrorState(NamedTuple):
+    """w is −ηG, and `direction` is the latest play's estimate for a loss of 1."""
+
+    w: Array
+    direction: Array
+
+
+@component
+class OSMD:
+    """OSMD (Bubeck, Cesa-Bianchi and Kakade, COLT 2012), on a ball or a box about the origin.
+
+    On the ball, x = w/(1 + ‖w‖), cut back to norm 1 − γ. With probability ‖x‖, play x/‖x‖ and learn
+    nothing; otherwise play a uniform a = ±eᵢ, and G ← G + nℓa/(1 − ‖x‖). The defaults
+    η = √(ln T/(2nT)) and γ = 1/√T give mean regret of at most 3L√(nT ln T), if ηn ≤ ½.
+
+    On the box, x = tanh(w). With probability γ play uniform signs a, and otherwise signs with mean
+    x; then G ← G + ℓ·E[aaᵀ]⁻¹a. The defaults η = √(ln 2/(3T)) and γ = min(1, nη) give 2Ln√(3T ln
+    2). The box's rule is derived, not quoted. Losses are divided by L, and only the defaults have a
+    bound.
+
+    >>> import jaxinv as ji
+    >>> spec = ji.problems.Bandit(ji.sets.Ball(2), ji.losses.Constant([1, 0])).spec(10_000)
+    >>> OSMD().constants(spec)[1]
+    0.01
+    """
+
+    eta: Positive | None = None
+    gamma: Share | None = None
+
+    games = (BANDIT,)
+    bound_kind = "in mean"
+
+    def constants(self, spec: Spec) -> tuple[Any, Any]:
+        """Return η and γ."""
+        n, horizon, ball = spec.domain.dim, max(2, spec.rounds), isinstance(spec.domain, Ball)
+        tuned = math.sqrt((math.log(horizon) / (2 * n) if ball else math.log(2) / 3) / horizon)
+        eta = tuned if self.eta is None else self.eta
+        if self.gamma is not None:
+            return eta, self.gamma
+        return eta, 1 / math.sqrt(horizon) if ball else jnp.minimum(1, n * eta)
+
+    def init(self, spec: Spec) -> MirrorState:
+        return MirrorState(jnp.zeros(spec.domain.dim), jnp.zeros(spec.domain.dim))
+
+    def act(self, spec: Spec, state: MirrorState, key: Array) -> tuple[Array, MirrorState]:
+        draw = _on_ball if isinstance(spec.domain, Ball) else _on_box
+        coin = random.uniform(random.fold_in(key, -1))
+        play, direction = draw(state.w, self.constants(spec)[1], coin, key)
+        return spec.domain.barrier.scale * play, MirrorState(state.w, direction)
+
+    def update(self, spec: Spec, state: MirrorState, feedback: BanditFeedback) -> MirrorState:
+        step = self.constants(spec)[0] * feedback.loss / spec.loss_bound
+        return state._replace(w=state.w - step * state.direction)
+
+    def bound(self, spec: Spec, state: MirrorState, round: Array, suboptimality: Array) -> Array:
+        n, horizon = spec.domain.dim, max(2, spec.rounds)
+        holds = self.eta is None and self.gamma is None
+        if isinstance(spec.domain, Ball):
+            holds = holds and self.constants(spec)[0] * n <= 0.5
+            scaled = 3 * math.sqrt(n * horizon * math.log(horizon))
+        else:
+            scaled = 2 * n * math.sqrt(3 * horizon * math.log(2))
+        return jnp.where(holds, scaled * spec.loss_bound, jnp.nan)
+
+    def check_spec(self, spec: Spec) -> None:
+        require_centered(self, spec, Ball, Box)
+
+
+def _on_ball(w: Array, gamma: Array, coin: Array, key: Array) -> tuple[Array, Array]:
+    n, length = len(w), jnp.linalg.norm(w)
+    exploring = jnp.maximum(1 / (1 + length), gamma)
+    pole = random.integers(key, 2 * n)
+    unit = jnp.where(jnp.arange(n) == pole // 2, 1 - 2 * (pole % 2), 0).astype(w.dtype)
+    explores = coin < exploring
+    return jnp.where(explores, unit, w * (1 / length)), jnp.where(explores, n / exploring * unit, 0)
+
+
+def _on_box(w: Array, gamma: Array, coin: Array, key: Array) -> tuple[Array, Array]:
+    x = jnp.tanh(w)
+    mean = jnp.where(coin < gamma, 0, x)
+    signs = jnp.where(2 * random.uniform(key, w.shape) - 1 < mean, 1, -1).astype(w.dtype)
+    # E[aaᵀ] = diag(1 − (1 − γ)x²) + (1 − γ)xxᵀ, which inverts in O(n).
+    weights = 1 / (1 - (1 - gamma) * x * x)
+    along = (1 - gamma) * (x @ (weights * signs)) / (1 + (1 - gamma) * (x @ (weights * x)))
+    return signs, weights * (signs - along * x)

@@ -1,0 +1,95 @@
+"""SCRiBLe: self-concordant regularisation in bandit learning."""
+
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxinv import random
+from jaxinv.checks import Count, Positive
+from jaxinv.components import component
+from jaxinv.learners.barrier_tuning import barrier_bound, barrier_rate
+from jaxinv.learners.needs import require_domain, safe_in_float32
+from jaxinv.protocols import BANDIT, BanditFeedback, Spec
+from jaxinv.sets.actions import action_near
+
+
+class SCRiBLeState(NamedTuple):
+    """`direction` is Cu, for the latest play."""
+
+    iterate: Any
+    direction: Array
+
+
+@component
+class SCRiBLe:
+    """The barrier algorithm of Abernethy, Hazan and Rakhlin, "Competing in the Dark", COLT 2008.
+
+        x = argmin of ηG·x + R(x);   ∇²R(x) = CCᵀ;   play x + C⁻ᵀu;   G ← G + nℓ·Cu
+
+    With `sampling="sphere"`, u is uniform on the sphere. With "eigen", the paper's rule, the play
+    is an end of an axis of the Dikin ellipsoid; beyond balls and boxes that costs an
+    eigendecomposition. On polytopes, paths and `Convex` sets, x takes `newton_steps` damped Newton
+    steps a round.
+
+    By default η = min(½, √(θ ln T/T))/(nL). With s = ηnL ≤ ½, mean regret is at most
+    θ ln t/η + ηn²L²t + 2L. Newton steps need s ≤ ⅛ and add 10Ls²t, which is derived, not quoted.
+
+    >>> import jaxinv as ji
+    >>> problem = ji.problems.Bandit(ji.sets.Ball(2), ji.losses.Constant([1, 0]))
+    >>> last = ji.run(problem, SCRiBLe(), rounds=1000, trials=64).isel(t=-1)
+    >>> bool(last.regret.mean() < last.bound.mean())
+    True
+    """
+
+    eta: Positive | None = None
+    sampling: Literal["sphere", "eigen"] = "sphere"
+    newton_steps: Count = 1
+
+    games = (BANDIT,)
+    bound_kind = "in mean"
+
+    def rate(self, spec: Spec) -> Array:
+        return barrier_rate(spec, spec.domain.barrier.dim) if self.eta is None else self.eta
+
+    def init(self, spec: Spec) -> SCRiBLeState:
+        barrier = spec.domain.barrier
+        return SCRiBLeState(barrier.start(), barrier.pull(jnp.zeros(spec.domain.dim)))
+
+    def act(self, spec: Spec, state: SCRiBLeState, key: Array) -> tuple[Array, SCRiBLeState]:
+        barrier = spec.domain.barrier
+        if self.sampling == "sphere":
+            u = random.sphere(key, (barrier.dim,))
+        else:
+            pole = random.integers(key, 2 * barrier.dim)
+            u = jnp.where(pole % 2 == 0, 1.0, -1.0) * _eigenvector(
+                barrier, state.iterate, pole // 2
+            )
+        offset, direction = barrier.probe(state.iterate, u)
+        play = action_near(
+            spec.domain, barrier.point(state.iterate) + offset, random.fold_in(key, -1)
+        )
+        return play, SCRiBLeState(state.iterate, direction)
+
+    def update(self, spec: Spec, state: SCRiBLeState, feedback: BanditFeedback) -> SCRiBLeState:
+        barrier = spec.domain.barrier
+        change = -self.rate(spec) * barrier.dim * feedback.loss * state.direction
+        return state._replace(iterate=barrier.push(state.iterate, change, self.newton_steps))
+
+    def bound(self, spec: Spec, state: SCRiBLeState, round: Array, suboptimality: Array) -> Array:
+        return barrier_bound(spec, spec.domain.barrier.dim, self.rate(spec), round)
+
+    def check_spec(self, spec: Spec) -> None:
+        require_domain(self, spec, "barrier")
+
+    def float32_suffices(self, spec: Spec) -> bool:
+        gentle = self.rate(spec) <= 2 * barrier_rate(spec, spec.domain.barrier.dim)
+        return safe_in_float32(spec, BANDIT) and bool(gentle)
+
+
+def _eigenvector(barrier: Any, iterate: Any, i: Array) -> Array:
+    if hasattr(barrier, "eigenvector"):
+        return barrier.eigenvector(iterate, i)
+    offsets, _ = jax.vmap(lambda u: barrier.probe(iterate, u))(jnp.eye(barrier.dim))
+    return jnp.linalg.eigh(offsets @ offsets.T)[1][:, i]

@@ -1,0 +1,234 @@
+"""The loss vectors of the linear games."""
+
+import inspect
+import math
+from collections.abc import Callable
+from dataclasses import field
+from typing import Annotated, Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxinv import random
+from jaxinv.checks import (
+    Count,
+    Matrix,
+    NonNegative,
+    Positive,
+    Vector,
+    is_traced,
+    require,
+    whole_number,
+)
+from jaxinv.components import component, on_host, validate
+from jaxinv.same_draws import with_same_draws
+from jaxinv.sets import Ball, Box, Simplex
+from jaxinv.sets.actions import largest_losses
+
+__all__ = ["CoinFlips", "Constant", "Custom", "HiddenCorner", "Noisy", "Sequence", "Switching"]
+
+
+class Past(NamedTuple):
+    """The learner's latest play, and the mean of all its plays. Both are 0 in round 1."""
+
+    last: Array
+    mean: Array
+
+
+class _Losses:
+    """Losses that are the same in all trials also have `total(round)`, their sum so far."""
+
+    adaptive = False
+    bounded = True
+
+    def length(self) -> int | None:
+        return self.extremes(1).shape[-1]
+
+    def extremes(self, rounds: int) -> Array:
+        """Return vectors, up to sign, as large as any that is played."""
+        raise NotImplementedError
+
+    def bounds(self, actions: Any, reach: Any, rounds: int) -> tuple[Any, Any]:
+        """Return K, which bounds ‖f‖₂, and L, which bounds |f·y|. `reach` is the largest ‖y‖."""
+        vectors = jnp.asarray(self.extremes(rounds))
+        return jnp.linalg.norm(vectors, axis=1).max(), largest_losses(actions, vectors).max()
+
+    def truth(self, key: Array, rounds: int) -> Array | None:
+        """Draw the trial's mean loss vector, where there is one."""
+        return None
+
+
+@component
+class Constant(_Losses):
+    """The same `vector` in every round."""
+
+    vector: Vector
+
+    def extremes(self, rounds: int) -> Array:
+        return self.vector[None]
+
+    def truth(self, key: Array, rounds: int) -> Array:
+        return self.vector
+
+    def draw(self, truth: Array, key: Array, round: Array) -> Array:
+        return self.vector
+
+    def total(self, round: Array) -> Array:
+        return round.astype(float) * self.vector
+
+
+@component
+class Noisy(_Losses):
+    """`mean` plus `scale` times a uniform unit vector, new each round."""
+
+    mean: Vector
+    scale: NonNegative
+
+    def extremes(self, rounds: int) -> Array:
+        return self.mean[None]
+
+    def bounds(self, actions: Any, reach: Any, rounds: int) -> tuple[Any, Any]:
+        norm, loss = super().bounds(actions, reach, rounds)
+        return norm + self.scale, loss + self.scale * reach
+
+    def truth(self, key: Array, rounds: int) -> Array:
+        return self.mean
+
+    def draw(self, truth: Array, key: Array, round: Array) -> Array:
+        return self.mean + self.scale * random.sphere(key, self.mean.shape)
+
+
+@component
+class Switching(_Losses):
+    """The rows of `vectors` in turn, each for `period` rounds, in a cycle."""
+
+    vectors: Matrix
+    period: Count
+
+    def extremes(self, rounds: int) -> Array:
+        return self.vectors[: -(-rounds // self.period)]
+
+    def draw(self, truth: None, key: Array, round: Array) -> Array:
+        return jnp.asarray(self.vectors)[(round - 1) // self.period % len(self.vectors)]
+
+    def total(self, round: Array) -> Array:
+        periods, rest = divmod(round, self.period)
+        cycles, current = divmod(periods, len(self.vectors))
+        row = jnp.arange(len(self.vectors))
+        counts = jnp.where(row < current, cycles + 1, cycles) * self.period
+        return (counts + jnp.where(row == current, rest, 0)).astype(float) @ self.vectors
+
+
+@component
+class Sequence(_Losses):
+    """Row t of `array` in round t."""
+
+    array: Matrix
+    running_sums: Any = field(init=False, repr=False, default=None)
+
+    def __post_init__(self) -> None:
+        validate(self)
+        exact = self.array if is_traced(self) else np.asarray(self.array, float)
+        object.__setattr__(self, "running_sums", exact.cumsum(axis=0))
+
+    def extremes(self, rounds: int) -> Array:
+        rows = len(self.array)
+        require(rows >= rounds, f"Sequence.array has {rows:,} rows, too few for {rounds:,} rounds.")
+        return self.array[:rounds]
+
+    def draw(self, truth: None, key: Array, round: Array) -> Array:
+        return jnp.asarray(self.array)[round - 1]
+
+    def total(self, round: Array) -> Array:
+        return jnp.asarray(self.running_sums)[round - 1]
+
+
+@component
+class CoinFlips(_Losses):
+    """± `vector` by a fair coin. All learners have the same mean regret, of order √T."""
+
+    vector: Vector
+
+    def extremes(self, rounds: int) -> Array:
+        return self.vector[None]
+
+    def draw(self, truth: None, key: Array, round: Array) -> Array:
+        return jnp.where(random.uniform(key) < 0.5, self.vector, -self.vector)
+
+
+@component
+class HiddenCorner(_Losses):
+    """Shamir's lower bound for the box [−1, 1]^dim (COLT 2015), from secondary sources.
+
+    With d = dim − 1 and signs σ drawn once a trial, f₀ ~ N(−¼, 1/16) and fᵢ ~ N(σᵢ/(8√T),
+    1/(16d²)). Every bandit learner has mean regret of at least d√T/16 once T ≥ d⁴/4. The losses are
+    unbounded, so learners are tuned with K = L = 1, and have no upper bound.
+    """
+
+    dim: Annotated[int, whole_number(2)]
+
+    bounded = False
+
+    def length(self) -> int:
+        return self.dim
+
+    def bounds(self, actions: Any, reach: Any, rounds: int) -> tuple[Any, Any]:
+        return 1.0, 1.0
+
+    def truth(self, key: Array, rounds: int) -> Array:
+        signs = jnp.sign(random.uniform(key, (self.dim - 1,)) - 0.5)
+        return jnp.append(-0.25, signs / (8 * math.sqrt(rounds)))
+
+    def draw(self, truth: Array, key: Array, round: Array) -> Array:
+        deviations = jnp.full(self.dim, 0.25 / (self.dim - 1), float).at[0].set(0.25)
+        return truth + deviations * random.normal(key, (self.dim,))
+
+
+@component
+class Custom(_Losses):
+    """The vector `fn(key, round)`; or `fn(key, round, past)`, to adapt to the learner's `Past`.
+
+    `bound` is L, the largest |f·y| over the actions. A trial that shows it to be wrong has no
+    `bound` from then on. Nor has a bandit learner against adaptive losses. `fn` is traced in
+    float32, so that both precisions meet the same rounds.
+
+    >>> chase = Custom(lambda key, round, past: past.last, bound=1.0)
+    >>> chase.adaptive
+    True
+    """
+
+    fn: Callable[..., Array]
+    bound: Positive
+
+    needs_code = True
+
+    def length(self) -> None:
+        return None
+
+    @property
+    def adaptive(self) -> bool:  # type: ignore[override]
+        parameters = inspect.signature(self.fn).parameters.values()
+        return sum(parameter.default is parameter.empty for parameter in parameters) >= 3
+
+    def bounds(self, actions: Any, reach: Any, rounds: int) -> tuple[Any, Any]:
+        # Only learners that project use K, and on their sets L implies it.
+        if isinstance(actions, Ball | Box):
+            return self.bound / jnp.min(jnp.asarray(actions.barrier.scale)), self.bound
+        return self.bound * math.sqrt(actions.dim) if isinstance(
+            actions, Simplex
+        ) else jnp.inf, self.bound
+
+    def draw(self, truth: None, key: Array, round: Array, *past: Past) -> Array:
+        return with_same_draws(lambda *args: jnp.asarray(self.fn(*args), float), key, round, *past)
+
+    def check_first_round(self, dim: int) -> None:
+        require(callable(self.fn), "Custom.fn must be a function of a key and a round.")
+        with on_host():
+            past = [Past(jnp.zeros(dim), jnp.zeros(dim))] if self.adaptive else []
+            first = self.draw(None, jax.random.key(0), jnp.array(1), *past)
+            require(
+                first.shape == (dim,), f"Custom.fn must return {dim} numbers, not {first.shape}."
+            )
+            require(jnp.isfinite(first).all(), "Custom.fn must return finite numbers.")

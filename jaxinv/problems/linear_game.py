@@ -1,0 +1,146 @@
+"""Online linear optimization, with bandit feedback or full information."""
+
+import math
+from dataclasses import field
+from typing import Any, ClassVar
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxinv.checks import require
+from jaxinv.components import component, on_host, settled, validate_as
+from jaxinv.losses import Custom, HiddenCorner, Noisy, Past
+from jaxinv.protocols import (
+    BANDIT,
+    FULL_INFORMATION,
+    OUTSIDE,
+    BanditFeedback,
+    FullFeedback,
+    Hidden,
+    Scores,
+    Spec,
+)
+from jaxinv.sets import Box
+from jaxinv.sets.actions import as_domain, largest_losses, largest_norm
+
+
+@component
+class _LinearGame:
+    """Regret is the learner's loss minus that of the best fixed action over the same rounds."""
+
+    actions: Any
+    losses: Any
+    domain: Any = field(init=False, repr=False, default=None)
+    reach: Any = field(init=False, repr=False, default=None)
+
+    game: ClassVar[str]
+    failure: ClassVar[str] = (
+        "its play was outside the action set, or it or the loss was not finite; "
+        'try dtype="float64" or a smaller eta, and check that a learner of your own stays inside'
+    )
+
+    def __post_init__(self) -> None:
+        kind = type(self).__name__
+        validate_as(f"{kind}.actions", ("argmax",), self.actions)
+        validate_as(f"{kind}.losses", ("draw", "bounds"), self.losses)
+        dim, length = self.actions.dim, self.losses.length()
+        if isinstance(self.losses, Custom):
+            self.losses.check_first_round(dim)
+        require(
+            length in (dim, None),
+            f"{kind}.losses have length {length}, but the actions have {dim} coordinates.",
+        )
+        object.__setattr__(self, "domain", as_domain(self.actions))
+        if isinstance(self.losses, Noisy):
+            with on_host(self.domain):
+                object.__setattr__(self, "reach", settled(largest_norm(self.domain)))
+
+    def spec(self, rounds: int) -> Spec:
+        with on_host(self):
+            norm, loss = settled(self.losses.bounds(self.actions, self.reach, rounds))
+        require(loss > 0, "The losses are 0 on every action, so there is nothing to learn.")
+        return Spec(self.domain, rounds, norm, loss, loss, self.game)
+
+    def mistake_rate(self, rounds: int) -> float:
+        return 1.0
+
+    def init(self, spec: Spec, key: Array) -> tuple[Hidden, Past | None]:
+        nothing = jnp.zeros(self.actions.dim)
+        past = Past(nothing, nothing) if self.losses.adaptive else None
+        return Hidden(self.losses.truth(key, spec.rounds)), past
+
+    def deal(self, spec: Spec, hidden: Hidden, key: Array, round: Array) -> tuple[Any, Scores]:
+        if self.losses.adaptive:
+            return key, {}
+        vector = self.losses.draw(hidden.truth, key, round)
+        return vector, self._tally(vector)
+
+    def judge(
+        self, spec: Spec, hidden: Hidden, past: Any, scene: Any, decision: Array, round: Array
+    ) -> tuple[Any, Scores, Past | None]:
+        vector, scores = scene, {}
+        if self.losses.adaptive:
+            vector = self.losses.draw(hidden.truth, scene, round, past)
+            scores = self._tally(vector)
+            past = Past(decision, past.mean + (decision - past.mean) / round.astype(float))
+        loss = vector @ decision
+        if isinstance(self.losses, Custom):
+            # Where the oracle is costly, only the played point tests the promise.
+            cheap = hasattr(self.actions, "project")
+            largest = largest_losses(self.actions, vector[None])[0] if cheap else jnp.abs(loss)
+            scores["oversized"] = (largest > spec.loss_bound * (1 + OUTSIDE)).astype(jnp.int32)
+        allowed = self.actions.contains(decision) if hasattr(self.actions, "contains") else True
+        feedback = (
+            BanditFeedback(loss, round) if self.game == BANDIT else FullFeedback(vector, round)
+        )
+        return feedback, scores | {"loss": jnp.where(allowed, loss, jnp.nan)}, past
+
+    def _tally(self, vector: Array) -> Scores:
+        return {} if hasattr(self.losses, "total") else {"losses": vector}
+
+    def common(self, spec: Spec, round: Array) -> Scores:
+        if not hasattr(self.losses, "total"):
+            return {}
+        return {"best": self._least(self.losses.total(round))}
+
+    def _least(self, total: Array) -> Array:
+        return jnp.where(jnp.all(total == 0), 0, total @ self.actions.argmax(-total))
+
+    def report(
+        self, spec: Spec, hidden: Hidden, totals: Scores, round: Array, bound: Any
+    ) -> Scores:
+        best = totals["best"] if "best" in totals else self._least(totals["losses"])
+        fair = self.losses.bounded and not (self.game == BANDIT and self.losses.adaptive)
+        fair = jnp.logical_and(fair, totals.get("oversized", 0) == 0)
+        return {
+            "regret": totals["loss"] - best,
+            "loss": totals["loss"],
+            "bound": jnp.where(fair, bound(jnp.zeros(())), jnp.nan),
+        }
+
+
+@component
+class Bandit(_LinearGame):
+    """The learner plays a point of `actions`, and sees only its loss.
+
+    >>> import jaxinv as ji
+    >>> problem = Bandit(ji.sets.Ball(2), ji.losses.Constant([3, 4]))
+    >>> round(float(problem.spec(100).loss_bound), 6)
+    5.0
+    """
+
+    game = BANDIT
+
+    def lower_bound(self, rounds: int) -> tuple[str, float] | None:
+        box, d = self.actions, self.actions.dim - 1
+        unit = isinstance(box, Box) and np.all(box.lower == -1) and np.all(box.upper == 1)
+        holds = unit and isinstance(self.losses, HiddenCorner) and rounds >= d**4 / 4
+        return ("d√T/16", d * math.sqrt(rounds) / 16) if holds else None
+
+
+@component
+class FullInformation(_LinearGame):
+    """The learner plays a point of `actions`, and then sees the whole loss vector."""
+
+    game = FULL_INFORMATION

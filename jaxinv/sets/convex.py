@@ -1,0 +1,44 @@
+"""A user's own convex set of actions."""
+
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxinv.checks import Positive, Vector, is_traced, require
+from jaxinv.components import component, on_host
+from jaxinv.protocols import OUTSIDE
+
+
+@component
+class Convex:
+    """A compact convex set with an interior, given by a θ-self-concordant barrier.
+
+    `barrier(x)` must be NaN or infinite outside the set; its derivatives come from autodiff.
+    `interior` is any point inside, and `argmax(c)` returns a maximiser of c·x.
+
+    >>> disc = Convex(lambda x: -jnp.log(1 - x @ x), 1, [0, 0], lambda c: c / jnp.linalg.norm(c))
+    >>> bool(disc.contains(jnp.array([0.6, 0.8])))
+    True
+    """
+
+    barrier: Callable[[Array], Array]
+    theta: Positive
+    interior: Vector
+    argmax: Callable[[Array], Array]
+
+    needs_code = True
+
+    @property
+    def dim(self) -> int:
+        return len(self.interior)
+
+    def contains(self, point: Array) -> Array:
+        return jnp.isfinite(self.barrier(point + OUTSIDE * (self.interior - point)))
+
+    def check(self) -> None:
+        if not is_traced(self):
+            with on_host():
+                value = jnp.asarray(self.barrier(jnp.asarray(self.interior)))
+                require(value.ndim == 0, "Convex.barrier must return one number.")
+                require(jnp.isfinite(value), "Convex.interior must be where the barrier is finite.")
