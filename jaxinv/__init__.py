@@ -8,31 +8,37 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jaxinv import agents, checks, learners, losses, problems, random, sets
-    from jaxinv.checks import InputError
+    from jaxinv.checks import InputError, TrialError
+    from jaxinv.choices.fitting import fit
     from jaxinv.components import component
     from jaxinv.engine.compiler import compiler_options
     from jaxinv.engine.replay import replay
     from jaxinv.engine.simulate import simulate, trial_keys
     from jaxinv.protocols import Learner, Problem, Spec
+    from jaxinv.study.comparison import compare
     from jaxinv.study.files import load, save
-    from jaxinv.study.plot import plot
-    from jaxinv.study.run import TrialError, run, run_study
+    from jaxinv.study.plot import plot, plot_distribution
+    from jaxinv.study.run import run, run_study
     from jaxinv.study.summary import summary
     from jaxinv.study.sweeps import sweep
+    from jaxinv.training import online_newton_step, suboptimality_loss
 
 __version__ = "0.1.0"
 
 _MODULES = ("agents", "checks", "learners", "losses", "problems", "random", "sets")
 _NAMES = {
-    "checks": ("InputError",),
+    "checks": ("InputError", "TrialError"),
     "components": ("component",),
     "engine.compiler": ("compiler_options",),
     "engine.replay": ("replay",),
     "engine.simulate": ("simulate", "trial_keys"),
     "protocols": ("Learner", "Problem", "Spec"),
     "study.files": ("load", "save"),
-    "study.plot": ("plot",),
-    "study.run": ("TrialError", "run", "run_study"),
+    "study.plot": ("plot", "plot_distribution"),
+    "study.comparison": ("compare",),
+    "choices.fitting": ("fit",),
+    "training": ("online_newton_step", "suboptimality_loss"),
+    "study.run": ("run", "run_study"),
     "study.summary": ("summary",),
     "study.sweeps": ("sweep",),
 }

@@ -1,6 +1,7 @@
 """Checks of users' input, and the field types that carry them."""
 
 import difflib
+import importlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -13,6 +14,21 @@ MAX_COUNT = 10**9
 
 class InputError(ValueError):
     """Input that jaxinv refuses. The message is one sentence that names the cause."""
+
+
+class TrialError(RuntimeError):
+    """A trial failed. `result` holds all that did not, and its `failed_at` marks the failures."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+
+def optional_module(name: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise InputError(f"This needs {name}; install jaxinv with its extra [{extra}].") from None
 
 
 def require(condition: Any, message: str) -> None:
@@ -93,9 +109,11 @@ def whole_number(least: int, most: int = MAX_COUNT) -> Rule:
 
 Count = Annotated[int, whole_number(1)]
 Flag = Annotated[bool, Rule("true or false", kinds="b")]
-Positive = Annotated[Any, Rule("a positive number", lambda x: (x > 0) & np.isfinite(x))]
+POSITIVE = Rule("a positive number", lambda x: (x > 0) & np.isfinite(x))
+Positive = Annotated[Any, POSITIVE]
 NonNegative = Annotated[Any, Rule("a number, 0 or more", lambda x: (x >= 0) & np.isfinite(x))]
-Fraction = Annotated[Any, Rule("a number above 0 and below 1", lambda x: (x > 0) & (x < 1))]
+FRACTION = Rule("a number above 0 and below 1", lambda x: (x > 0) & (x < 1))
+Fraction = Annotated[Any, FRACTION]
 Share = Annotated[Any, Rule("a number above 0 and at most 1", lambda x: (x > 0) & (x <= 1))]
 Probability = Annotated[Any, Rule("a number from 0 to 1", lambda x: (x >= 0) & (x <= 1))]
 Vector = Annotated[Any, Rule("a non-empty vector of finite numbers", rank=1)]

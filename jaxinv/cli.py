@@ -1,17 +1,26 @@
 """The command line. Commands import what they need, so that `--help` answers at once."""
 
 import argparse
+import contextlib
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(argv))
+    try:
+        return _execute(options)
+    except KeyboardInterrupt:
+        print("jaxinv: interrupted.", file=sys.stderr)
+        return 130
+
+
+def _execute(options: dict[str, Any]) -> int:
     import matplotlib
 
-    from jaxinv.checks import InputError
-    from jaxinv.study.run import TrialError
+    from jaxinv.checks import InputError, TrialError
 
     matplotlib.use("agg")
     try:
@@ -19,9 +28,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, TrialError, OSError) as error:
         print(f"jaxinv: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        print("jaxinv: interrupted.", file=sys.stderr)
-        return 130
     return 0
 
 
@@ -31,43 +37,134 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    run = commands.add_parser("run", help="run a study, and write its results, table and plot")
-    run.set_defaults(command=_run)
-    run.add_argument(
+    def command(name: str, function: Any, description: str, out: str | None = None) -> Any:
+        sub = commands.add_parser(name, help=description, description=description)
+        sub.set_defaults(command=function)
+        if out:
+            sub.add_argument("--out", type=Path, metavar="DIR", help=f"default: {out}")
+            sub.add_argument("--overwrite", action="store_true", help="replace other results there")
+        return sub.add_argument
+
+    add = command(
+        "run", _run, "run a study, and write its results, table and plot", "results/STUDY"
+    )
+    add(
         "study",
         nargs="?",
         default="newton",
         help="a TOML file or a built-in study (default: newton)",
     )
-    run.add_argument("--out", type=Path, metavar="DIR", help="default: results/STUDY")
-    run.add_argument("--overwrite", action="store_true", help="replace a different study's results")
+    add("--no-checkpoint", action="store_true", help="keep no work in DIR/checkpoint")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
 
-    listing = commands.add_parser("list", help="show the built-in studies, and every kind")
-    listing.set_defaults(command=_list)
+    add = command(
+        "report", _report, "redraw the tables and plots of a result", "the result's folder"
+    )
+    add("result", type=Path, help="a result.nc, or its folder")
+    add("--against", metavar="LABEL", help="add paired differences against this learner")
+    add(
+        "--quantiles",
+        nargs=2,
+        type=float,
+        metavar=("LOW", "HIGH"),
+        help="plot the median and these",
+    )
+
+    _add_fit_arguments(
+        command("fit", _fit, "learn an objective from a log of choices", "results/LOG")
+    )
+    command("list", _list, "show the built-in studies, and every kind with its parameters")
     return parser
 
 
-def _run(study: str, out: Path | None, overwrite: bool) -> None:
+def _add_fit_arguments(add: Any) -> None:
+    add("log", type=Path, help="a table separated by commas, semicolons or tabs")
+    add(
+        "--choice",
+        required=True,
+        metavar="COLUMN",
+        help="long: marks the chosen row; wide: its code",
+    )
+    add(
+        "--features",
+        required=True,
+        nargs="+",
+        metavar="F",
+        help="long: COLUMN; wide: NAME={}_COLUMN",
+    )
+    add("--situation", metavar="COLUMN", help="long tables: which rows belong together")
+    add("--alternative", metavar="COLUMN", help="long tables: each row's name")
+    add("--alternatives", nargs="+", metavar="NAME[=CODE]", help="wide tables: what {} stands for")
+    add("--available", metavar="COLUMN", help="whether an alternative was on offer")
+    add(
+        "--constants",
+        action="store_true",
+        help="add an indicator for each alternative but the first",
+    )
+    add("--drop-invalid", action="store_true", help="drop and count invalid situations")
+    add(
+        "--learner",
+        default="OnlineLogit",
+        help="whose weights to write: ONS, MetaGrad, OGD or this",
+    )
+    add("--shuffles", type=int, help="default: 32, or fewer for a large log")
+    add("--seed", type=int, default=0)
+    add("--decimal", default=".", help="the decimal mark")
+    add("--encoding", default="utf-8-sig")
+    add("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
+
+
+def _run(
+    study: str, out: Path | None, overwrite: bool, no_checkpoint: bool, scheduler: str | None
+) -> None:
+    from jaxinv.checks import TrialError, optional_module
     from jaxinv.study import folder
     from jaxinv.study.definition import read_study
     from jaxinv.study.files import save
-    from jaxinv.study.run import TrialError, run_cases
+    from jaxinv.study.run import run_cases
 
-    read = read_study(study)
+    read, failure = read_study(study), None
     out = out or Path("results", read.name)
     if not overwrite:
         folder.require_no_other_study(out, read)
     out.mkdir(parents=True, exist_ok=True)
-    failure = None
-    try:
-        result = run_cases(read.cases, tree=not read.single, progress=None)
-    except TrialError as error:
-        result, failure = error.result, error
+    checkpoint = None if no_checkpoint else out / folder.CHECKPOINT
+    with contextlib.ExitStack() as stack:
+        client = None
+        if scheduler:
+            client = stack.enter_context(
+                optional_module("distributed", "cluster").Client(scheduler)
+            )
+        try:
+            result = run_cases(read.cases, not read.single, None, checkpoint, client, overwrite)
+        except TrialError as error:
+            result, failure = error.result, error
     save(result, out / folder.RESULT)
-    print(folder.write_report(result, out))
+    print(folder.write_summary(result, out))
     print(f"\nWrote {folder.RESULT}, {folder.SUMMARY} and {folder.PLOT} in {out}")
     if failure:
         raise failure
+
+
+def _report(
+    result: Path, out: Path | None, overwrite: bool, against: str | None, quantiles: Any
+) -> None:
+    from jaxinv.study import folder
+    from jaxinv.study.files import load
+
+    path = result / folder.RESULT if result.is_dir() else result
+    loaded, out = load(path), out or path.parent
+    beside = out / folder.RESULT
+    if not overwrite and beside.exists() and not beside.samefile(path):
+        folder.require_unused(out, folder.SUMMARY, folder.PLOT)
+    print(folder.write_report(loaded, out, against, quantiles))
+    print(f"\nWrote the tables and plots in {out}")
+
+
+def _fit(log: Path, out: Path | None, overwrite: bool, **options: Any) -> None:
+    from jaxinv.choices.report import fit_into_folder
+
+    print(fit_into_folder(log, out or Path("results", log.stem), overwrite, options))
 
 
 def _list() -> None:

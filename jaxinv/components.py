@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import sys
+import threading
 import types
 import typing
 from collections.abc import Callable, Iterator
@@ -21,6 +22,7 @@ class Parameter(NamedTuple):
     """What a field's annotation says."""
 
     static: bool
+    argument: bool
     optional: bool
     rule: Rule | None
     choices: tuple[str, ...]
@@ -44,33 +46,51 @@ def component(cls: type[T]) -> type[T]:
     own_post_init = getattr(cls, "__post_init__", lambda self: None)
 
     def convert_arrays(self: Any) -> None:
-        for name, parameter in described.items():
+        _register(type(self))
+        for name, parameter in self.__fields_described__.items():
             if parameter.rule and not parameter.static:
                 object.__setattr__(self, name, parameter.rule.convert(getattr(self, name)))
         own_post_init(self)
 
     cls.__post_init__ = convert_arrays  # type: ignore[attr-defined]
     made: Any = dataclasses.dataclass(frozen=True)(cls)
-    described = {field.name: _describe(made, field) for field in dataclasses.fields(made)}
-    # A field that is no argument is worked out from those that are.
-    made.__parameters_described__ = {
-        field.name: described[field.name] for field in dataclasses.fields(made) if field.init
+    made.__fields_described__ = {
+        field.name: _describe(made, field) for field in dataclasses.fields(made)
     }
-    static = [name for name, parameter in described.items() if parameter.static]
-    traced = [name for name in described if name not in static]
-
-    def flatten(self: Any) -> tuple[list[Any], tuple[Any, ...]]:
-        children = [(jax.tree_util.GetAttrKey(name), getattr(self, name)) for name in traced]
-        return children, tuple(getattr(self, name) for name in static)
-
-    def unflatten(fixed: tuple[Any, ...], children: Any) -> Any:
-        # JAX passes batches and placeholders through here, so __init__ must not run.
-        self = object.__new__(made)
-        vars(self).update(zip(static + traced, (*fixed, *children), strict=True))
-        return self
-
-    jax.tree_util.register_pytree_with_keys(made, flatten, unflatten)
+    made.__reduce__ = lambda self: (_rebuild, (type(self), vars(self)))
+    _register(made)
     return made
+
+
+_registered: set[type] = set()
+_registering = threading.Lock()
+
+
+def _register(cls: Any) -> None:
+    """Tell JAX of a class. One pickled from a user's script comes here at its first use."""
+    with _registering:
+        if cls in _registered or "__fields_described__" not in vars(cls):
+            return
+        static = [name for name, parameter in cls.__fields_described__.items() if parameter.static]
+        traced = [name for name in cls.__fields_described__ if name not in static]
+
+        def flatten(self: Any) -> tuple[list[Any], tuple[Any, ...]]:
+            children = [(jax.tree_util.GetAttrKey(name), getattr(self, name)) for name in traced]
+            return children, tuple(getattr(self, name) for name in static)
+
+        def unflatten(fixed: tuple[Any, ...], children: Any) -> Any:
+            return _rebuild(cls, dict(zip(static + traced, (*fixed, *children), strict=True)))
+
+        jax.tree_util.register_pytree_with_keys(cls, flatten, unflatten)
+        _registered.add(cls)
+
+
+def _rebuild(cls: Any, fields: dict[str, Any]) -> Any:
+    # JAX passes batches and placeholders through here, so __init__ must not run.
+    _register(cls)
+    self = object.__new__(cls)
+    vars(self).update(fields)
+    return self
 
 
 def _describe(cls: type, field: dataclasses.Field[Any]) -> Parameter:
@@ -90,6 +110,7 @@ def _describe(cls: type, field: dataclasses.Field[Any]) -> Parameter:
     origin = typing.get_origin(hint) or hint
     return Parameter(
         static=field.metadata.get("static", origin in (int, bool, str, Literal, Callable)),
+        argument=field.init,
         optional=len(given) < len(options),
         rule=rule,
         choices=typing.get_args(hint) if origin is Literal else (),
@@ -97,11 +118,12 @@ def _describe(cls: type, field: dataclasses.Field[Any]) -> Parameter:
 
 
 def is_component(value: Any) -> bool:
-    return "__parameters_described__" in vars(type(value))
+    return "__fields_described__" in vars(type(value))
 
 
 def parameters(cls: type) -> dict[str, Parameter]:
-    return vars(cls)["__parameters_described__"]
+    """Return the constructor's arguments. Any other field is worked out from them."""
+    return {name: one for name, one in vars(cls)["__fields_described__"].items() if one.argument}
 
 
 def validate(value: Any, per_round: bool = False) -> None:
@@ -158,4 +180,13 @@ def on_host(*inputs: Any) -> Iterator[None]:
 
 def settled(tree: T) -> T:
     """Turn concrete arrays into NumPy's, which keep their precision when `on_host` ends."""
-    return jax.tree.map(lambda leaf: leaf if is_traced(leaf) else np.asarray(leaf), tree)
+
+    def one(leaf: Any) -> Any:
+        plain = isinstance(leaf, jax.Array) and not is_traced(leaf)
+        return (
+            np.asarray(leaf)
+            if plain and not jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+            else leaf
+        )
+
+    return jax.tree.map(one, tree)

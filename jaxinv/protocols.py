@@ -15,6 +15,11 @@ ROUNDING = 2.0**-21
 # How far outside its set, relative to the size of the set, rounding may put a played point.
 OUTSIDE = 1e-5
 
+INVERSE_FAILURE = (
+    "the round's set was infeasible or unbounded, or it or the prediction was not finite; "
+    "check the set, and try float64 or a smaller step"
+)
+
 Scores = dict[str, Array]
 
 
@@ -117,6 +122,15 @@ class Learner(Protocol):
         """Return the state after this round's feedback."""
 
 
+def failure_cause(learner: Any, code: int, otherwise: str) -> str:
+    """Explain what a learner's `failure` returned. At 0 the cause lies elsewhere."""
+    return (
+        getattr(learner, "failures", {}).get(code, f"it reported failure {code}")
+        if code
+        else otherwise
+    )
+
+
 class Hidden(NamedTuple):
     """What a problem draws once for each trial."""
 
@@ -129,7 +143,8 @@ class Problem(Protocol):
 
     The engine sums the scores of `deal` and `judge` over the rounds, and hands the sums to
     `report`. A trial fails in the first round with a score that is not finite. If it has
-    `common(spec, round)`, that gives further totals, which are the same in all trials.
+    `common(spec, round)`, that gives further totals, which are the same in all trials. As a
+    learner does, it may have `check()` and `float32_suffices(spec)`.
     """
 
     failure: ClassVar[str]

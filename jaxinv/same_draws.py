@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax.extend.core import jaxprs_in_params
 
+from jaxinv.checks import is_traced
 from jaxinv.components import cast
 from jaxinv.jaxprs import bind, called, interpret
 
@@ -27,11 +28,18 @@ def with_same_draws(function: Callable[..., Any], *args: Any) -> Any:
     narrow = [
         leaf.astype(_NARROW[leaf.dtype]) if leaf.dtype in _NARROW else leaf for leaf in leaves
     ]
+    results = []
+
+    def traced_part(*args: Any) -> list[Any]:
+        results.append(function(*args))
+        return [leaf for leaf in jax.tree.leaves(results[0]) if is_traced(leaf)]
+
     with jax.enable_x64(False):
-        trace = jax.make_jaxpr(lambda *a: cast(function(*a)), return_shape=True)
-        closed, shapes = trace(*jax.tree.unflatten(structure, narrow))
+        closed = jax.make_jaxpr(traced_part)(*jax.tree.unflatten(structure, narrow))
     inputs = [a if a.dtype == jnp.float64 else b for a, b in zip(leaves, narrow, strict=True)]
-    return jax.tree.unflatten(jax.tree.structure(shapes), interpret(closed, inputs, _apply, cast))
+    widened = iter(interpret(closed, inputs, _apply, cast))
+    # Constants that are merely handed on keep all their digits.
+    return cast(jax.tree.map(lambda leaf: next(widened) if is_traced(leaf) else leaf, results[0]))
 
 
 def _apply(eqn: Any, inputs: list[Any]) -> list[Any]:

@@ -40,14 +40,21 @@ def inverse_pairs(dim: int) -> dict[str, tuple[ji.Problem, ji.Learner]]:
     return {f"{name}, n = {dim}": pair for name, pair in pairs.items()}
 
 
-def hard_pairs() -> dict[str, tuple[ji.Problem, ji.Learner]]:
-    """Mistakes that never stop are the hardest test of float32."""
+def other_pairs() -> dict[str, tuple[ji.Problem, ji.Learner]]:
+    """Mistakes that never stop, and the other instances that may be played in float32."""
     noisy = problems.Segments(2, agent=ji.agents.Perturbed(0.3))
-    return {
-        f"{name}, {label}": (problem, getattr(learners, name)())
-        for name in ("OGD", "FTRL", "ONS", "MetaGrad", "CoRectron", "VariableMetric")
-        for label, problem in {"adversary": problems.Adversary(2), "noisy agent": noisy}.items()
-    }
+    single = "OGD", "FTRL", "ONS", "MetaGrad", "CoRectron", "VariableMetric"
+    pairs = {f"{name}, noisy agent": (noisy, getattr(learners, name)()) for name in single}
+    for problem in [
+        problems.FiniteSets(2, 8),
+        problems.Boxes(2),
+        problems.Zonotopes(2, 4),
+        problems.Recommendations(3, 1, 2),
+        problems.Routes(2, 2, 3),
+    ]:
+        for name in ("ONS", "CoRectron"):
+            pairs[f"{name}, {type(problem).__name__}"] = problem, getattr(learners, name)()
+    return pairs
 
 
 def bandit_pairs() -> dict[str, tuple[ji.Problem, ji.Learner]]:
@@ -59,12 +66,16 @@ def bandit_pairs() -> dict[str, tuple[ji.Problem, ji.Learner]]:
         f"SCRiBLe, {name}": bandit_means.pairing("SCRiBLe", name) for name in bandit_means.COLUMNS
     }
     return pairs | {
+        "SCRiBLe, noisy ball": (
+            problems.Bandit(ji.sets.Ball(2), ji.losses.Noisy([0.5, 0], 0.5)),
+            learners.SCRiBLe(),
+        ),
         "SCRiBLe, eigen, ball": bandit_means.pairing("SCRiBLe, eigen", "ball"),
         "SCRiBLe, polytope-8x24": (larger, learners.SCRiBLe()),
     }
 
 
-PAIRS = inverse_pairs(2) | inverse_pairs(10) | hard_pairs() | bandit_pairs()
+PAIRS = inverse_pairs(2) | inverse_pairs(10) | other_pairs() | bandit_pairs()
 
 
 def gap(problem: ji.Problem, learner: ji.Learner, rounds: int, trials: int) -> float | None:

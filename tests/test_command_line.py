@@ -60,7 +60,7 @@ def test_run_writes_what_the_library_returns(study, capsys):
     xr.testing.assert_identical(ji.load("results/mine/result.nc"), expected)
     table = pd.read_csv("results/mine/summary.csv", index_col="learner")
     pd.testing.assert_frame_equal(table, ji.summary(expected))
-    assert f"{table.loc['ogd', 'mean']:.2f}" in capsys.readouterr().out
+    assert f"{table.loc['ogd', 'mean']:.3f}" in capsys.readouterr().out
     assert (study.parent / "results/mine/regret.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -140,3 +140,21 @@ def test_the_program_exits_without_a_traceback():
     done = subprocess.run([sys.executable, "-m", "jaxinv", "run", "newtn"], capture_output=True)
     assert done.returncode == 1
     assert done.stderr.decode() == "jaxinv: Unknown study 'newtn'; did you mean 'newton'?\n"
+
+
+def test_more_trials_extend_a_study_and_fewer_are_refused(study):
+    for trials, status in [("16", 0), ("32", 0), ("16", 1)]:
+        study.write_text(STUDY.replace("16", trials))
+        assert main(["run", "mine.toml"]) == status
+    assert ji.load("results/mine/result.nc").sizes["trial"] == 32
+
+
+def test_report_redraws_from_the_file(study, capsys):
+    study.write_text(CASES)
+    assert main(["run", "mine.toml", "--no-checkpoint"]) == 0
+    flags = ["--against", "_../../fast", "--quantiles", "0.1", "0.9", "--out", "again"]
+    assert main(["report", "results/mine/result.nc", *flags]) == 0
+    assert "95% intervals" in capsys.readouterr().out
+    written = {path.name for path in (study.parent / "again").iterdir()}
+    assert written == {"summary.csv", "differences.csv", "regret.png", "distribution.png"}
+    assert pd.read_csv("again/summary.csv").equals(pd.read_csv("results/mine/summary.csv"))

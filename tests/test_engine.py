@@ -64,7 +64,7 @@ def test_trial_is_the_same_in_any_company(monkeypatch, x64):
     options = {"rounds": 600, "seed": 2**40 + 5, "dtype": "float64"}
     alone = ji.run(Segments(5), ONS(eta=0.1), trials=3, **options).regret[0]
     learners = {"a": ONS(eta=0.02), "b": OGD(), "c": ONS(eta=0.1)}
-    monkeypatch.setattr("jaxinv.study.schedule.workers", lambda: 3)
+    monkeypatch.setattr("jaxinv.study.executors.workers", lambda: 3)
     crowd = ji.run(Segments(5), learners, trials=1100, **options).regret.sel(learner="c")
     pure = ji.simulate(Segments(5), ONS(eta=0.1), ji.trial_keys(2**40 + 5, 1100), rounds=600)
     np.testing.assert_allclose(crowd[:3], alone, rtol=0, atol=1e-9)

@@ -5,6 +5,7 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from support import LOCK_STEP, SKIPPING, game_of, play
 
@@ -26,6 +27,7 @@ PAIRS = {
     "Exp2": (L.Exp2(0.03), P.Bandit(CUBE, NOISY)),
     "OSMD": (L.OSMD(0.03), P.Bandit(CUBE, NOISY)),
     "FTRL barrier": (L.FTRL("barrier", 0.1), P.FullInformation(ji.sets.Simplex(3), NOISY)),
+    "Optax": (L.Optax(optax.adam, 0.05), FINITE),
     "OGD": (L.OGD(0.1), SHOP),
     "MWU": (L.MWU(0.2), SHOP),
     "FTRL": (L.FTRL(), FINITE),

@@ -29,6 +29,7 @@ def test_adversary():
     np.testing.assert_allclose(result.regret.mean("trial"), expected, rtol=0.02)
     assert (result.regret <= result.bound).all()
     assert (result.mistakes == result.t).all()
+    assert (result.precision == "float64").all()
 
 
 def test_bounds_have_their_stated_values():

@@ -5,6 +5,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import xarray as xr
+from scipy import stats
 from support import Perceptron
 
 import jaxinv as ji
@@ -111,3 +112,24 @@ def test_a_failed_trial_is_named_and_the_others_are_kept():
     axes = ji.plot(kept)
     assert "failed" in axes.get_title()
     plt.close(axes.figure)
+
+
+def test_paired_differences_equal_scipy(result):
+    final = result.regret.isel(t=-1).values
+    row = ji.compare(result, against="ons", confidence=0.9).loc["mine"]
+    interval = stats.ttest_rel(final[1], final[0]).confidence_interval(0.9)
+    np.testing.assert_allclose(row[["low", "high"]], interval)
+    assert row["better"] == np.mean(final[1] < final[0])
+    with pytest.raises(ji.InputError, match="did you mean 'ons'"):
+        ji.compare(result, against="ONS")
+
+
+def test_quantile_bands_and_the_distribution(result):
+    regret = result.regret.sel(learner="ons")
+    axes = ji.plot(result, quantiles=(0.1, 0.75))
+    np.testing.assert_allclose(axes.lines[0].get_ydata(), regret.median("trial"))
+    top = axes.collections[0].get_paths()[0].vertices[:, 1].max()
+    assert top == pytest.approx(float(regret.quantile(0.75, "trial").max()))
+    steps = ji.plot_distribution(result).lines[0].get_xydata()[1:]
+    np.testing.assert_allclose(steps.T, [np.sort(regret[:, -1]), np.arange(1, 22) / 21])
+    plt.close("all")

@@ -53,7 +53,7 @@ class Game(NamedTuple):
     def play(
         self, learner: Learner, player: Player, scene: Any, round: Array, branch: bool = False
     ) -> Player:
-        """Play a round. With `branch`, a correct one is spared the update, if the learner allows."""
+        """Play a round. With `branch`, a correct one is spared the update if the learner allows."""
         decision, state = self.act(learner, player.state, round)
         feedback, scores, memory = self.judge(player.memory, scene, decision, round)
 

@@ -78,7 +78,15 @@ def largest_residuals(_: None, feasible: Set, chosen: Array) -> tuple[Array, Arr
             unit = (jnp.arange(len(x)) == axis).astype(x.dtype)
             return jnp.maximum((offered.argmax(unit) - x)[axis], (x - offered.argmax(-unit))[axis])
 
-        gaps = lax.map(reach, jnp.arange(len(x)))
+        def by_oracle() -> Array:
+            # A set with no argmax is reported in its round, not here.
+            return jnp.nan_to_num(lax.map(reach, jnp.arange(len(x))))
+
+        if hasattr(offered, "lower") and hasattr(offered, "upper"):
+            boxed = jnp.maximum(offered.upper - x, x - offered.lower)
+            gaps = lax.cond(jnp.all(jnp.isfinite(boxed)), lambda: boxed, by_oracle)
+        else:
+            gaps = by_oracle()
         return jnp.minimum(jnp.linalg.norm(gaps), getattr(offered, "diameter", jnp.inf)), gaps.max()
 
     l2, l_inf = (jnp.max(bounds) for bounds in lax.map(of_round, (rows, chosen)))

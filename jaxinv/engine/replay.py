@@ -7,13 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxinv.checks import MATRIX, is_traced, require, require_shape
+from jaxinv.checks import MATRIX, TrialError, is_traced, require, require_shape
 from jaxinv.components import cast, is_component, validate, validate_as
 from jaxinv.engine import arguments
 from jaxinv.engine.compiler import exact_products, tuned_jit
 from jaxinv.engine.game import Game, Player
 from jaxinv.engine.observed import Observed, largest_residuals, split_by_round
-from jaxinv.protocols import Learner, Set, Spec
+from jaxinv.protocols import INVERSE_FAILURE, Learner, Set, Spec, failure_cause
 from jaxinv.sets import Ball
 
 
@@ -64,6 +64,10 @@ def replay(
         state: That of an earlier replay, to go on from it with the same spec and key.
         key: For a learner that draws; `jax.random.key(0)` by default.
 
+    Raises:
+        TrialError: If the learner or a solve fails, naming the round. Under `jit` it cannot, so
+            read `state.failed_at`.
+
     >>> import jaxinv as ji
     >>> box = ji.sets.Box([-1, -1], [1, 1])
     >>> replay(ji.learners.ONS(), box, [[1, -1], [1, -1]]).suggestions.tolist()
@@ -82,7 +86,12 @@ def replay(
         learner = arguments.check_learner(learner, state.spec)
     dim = state.spec.domain.dim
     require(dim == feasible.dim, f"domain has dimension {dim}, but feasible has {feasible.dim}.")
-    return _replay(None, learner, feasible, chosen, state)
+    played = _replay(None, learner, feasible, chosen, state)
+    if not is_traced(played) and played.state.failed_at:
+        code = int(learner.failure(played.state.learner)) if hasattr(learner, "failure") else 0
+        cause = failure_cause(learner, code, INVERSE_FAILURE)
+        raise TrialError(f"The replay failed in round {played.state.failed_at}: {cause}.", played)
+    return played
 
 
 def _or_default(key: Array | None) -> Array:

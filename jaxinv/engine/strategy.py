@@ -12,6 +12,8 @@ _TILE_BYTES = 2**17
 _CACHE_BYTES = 2**20
 _GPU_TILE_BYTES, _GPU_LANES = 2**28, 2**17
 _MOST_ALONE = 32
+# A tile can pause only every few hundred rounds, which must not take long.
+_TILE_WORK = 2**24
 _WINDOW = 64
 _WINDOW_BYTES = 2**23
 # What a round costs a trial that plays alone, beyond its arithmetic, in operations of a lane.
@@ -41,12 +43,17 @@ def choose_strategy(
         return Strategy(lanes, lanes=True, matmul_precision=exact_products(platform))
 
     # Each candidate, with its estimated cost for one trial-round.
-    work = costs.judging + costs.updating
+    work = 1 + costs.judging + costs.updating
     skips = getattr(learner, "skips_correct_rounds", False)
     rate = problem.mistake_rate(rounds) if skips else 1.0
-    alone = min(_power_of_two(trials // 4), _power_of_two(2 * _CACHE_BYTES // size), _MOST_ALONE)
+    alone = min(
+        _power_of_two(trials // 4),
+        _power_of_two(2 * _CACHE_BYTES // size),
+        _MOST_ALONE,
+        _power_of_two(_TILE_WORK // work),
+    )
     estimates = {Strategy(alone, False): _ROUND_OVERHEAD + costs.judging + rate * costs.updating}
-    if size * _LEAST_LANES <= _CACHE_BYTES:
+    if size * _LEAST_LANES <= _CACHE_BYTES and work * _LEAST_LANES <= _TILE_WORK:
         lanes = min(max(_power_of_two(_TILE_BYTES // size), _LEAST_LANES), _MOST_LANES)
         lanes = min(lanes, max(padded, 16))
         estimates[Strategy(lanes, True)] = (_ROUND_OVERHEAD + lanes * work) / min(lanes, trials)

@@ -68,7 +68,7 @@ def start(setup: Setup, match: Match, keys: Array) -> tuple[Progress, Any]:
             require(game.hidden.truth is not None, "This problem has no truth to keep.")
         return Progress(players, zeros(dealt), zeros((players.scores, dealt))), game.hidden.truth
 
-    return _each_trial(one, setup.strategy)(keys)
+    return each_trial(one, setup.strategy)(keys)
 
 
 def advance(
@@ -127,7 +127,7 @@ def advance(
         carry, reports = lax.fori_loop(0, count, play_to_stop, ((played, progress, window), blank))
         return carry[1], reports
 
-    return _each_trial(one, setup.strategy)(keys, progress)
+    return each_trial(one, setup.strategy)(keys, progress)
 
 
 def _each_stop(function: Callable[..., Scores], spec: Spec, stops: Array, count: Any) -> Scores:
@@ -161,7 +161,7 @@ def _report(game: Game, dealt: Scores, round: Array, learner: Any, player: Playe
     return jax.tree.map(void_if_failed, variables)
 
 
-def _each_trial(function: Callable[..., Any], strategy: Strategy) -> Callable[..., Any]:
+def each_trial(function: Callable[..., Any], strategy: Strategy) -> Callable[..., Any]:
     def mapped(*args: Any) -> Any:
         with jax.default_matmul_precision(strategy.matmul_precision):
             if strategy.lanes:

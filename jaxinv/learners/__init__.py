@@ -18,6 +18,7 @@ from jaxinv.learners.inverse.variable_metric import VariableMetric
 from jaxinv.learners.linear.ftrl import FTRL
 from jaxinv.learners.linear.mwu import MWU
 from jaxinv.learners.linear.ogd import OGD
+from jaxinv.learners.linear.optax_adapter import Optax
 
 __all__ = [
     "FTRL",
@@ -34,6 +35,7 @@ __all__ = [
     "MetaGrad",
     "OnePointGradient",
     "OnlineLogit",
+    "Optax",
     "ProjectedCones",
     "RevocableMetric",
     "SCRiBLe",

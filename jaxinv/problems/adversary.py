@@ -18,7 +18,8 @@ from jaxinv.sets import Segment
 class Adversary(InverseGame):
     """{−v, +v} with v uniform among the unit vectors orthogonal to the prediction.
 
-    The prediction ties, and the tie goes against it, so every round is a mistake.
+    The prediction ties, and the tie goes against it, so every round is a mistake. The steps of
+    second-order learners then fall below float32's resolution, so `run` plays it in float64.
     """
 
     dim: Annotated[int, whole_number(2)]

@@ -10,7 +10,7 @@ from jax import Array
 from jaxinv.checks import Positive, require
 from jaxinv.components import component, validate_as
 from jaxinv.problems.inverse_game import SLACK, DrawnSets
-from jaxinv.protocols import ROUNDING, Hidden, InverseFeedback, Scores, Spec
+from jaxinv.protocols import Hidden, InverseFeedback, Scores, Spec
 from jaxinv.same_draws import with_same_draws
 
 
@@ -46,20 +46,15 @@ class Inverse(DrawnSets):
         oversized = jnp.linalg.norm(feedback.gradient) > spec.gradient_bound * (1 + SLACK)
         return super().score(spec, truth, w, feedback) | {"oversized": oversized.astype(jnp.int32)}
 
-    def _first_set(self) -> Any:
-        with jax.enable_x64(False):
-            return self.draw(jax.random.key(0), jnp.array(1))
-
     def float32_suffices(self, spec: Spec) -> bool:
-        """A set that a solver searches needs float64."""
-        with jax.enable_x64(False):
-            return getattr(self._first_set(), "tolerance", ROUNDING) <= ROUNDING
+        return False
 
     def check(self) -> None:
         require(callable(self.draw), "Inverse.draw must be a function of a key and a round.")
         validate_as("Inverse.domain", ("project",), self.domain)
         super().check()
-        first = self._first_set()
+        with jax.enable_x64(False):
+            first = self.draw(jax.random.key(0), jnp.array(1))
         validate_as("What Inverse.draw returns", ("argmax",), first)
         require(
             first.dim == self.domain.dim,

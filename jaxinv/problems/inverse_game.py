@@ -11,7 +11,14 @@ from jaxinv import random
 from jaxinv.agents import Agent, Optimal
 from jaxinv.checks import Vector, require
 from jaxinv.components import component, validate_as
-from jaxinv.protocols import Hidden, InverseFeedback, Scores, Spec, inverse_feedback
+from jaxinv.protocols import (
+    INVERSE_FAILURE,
+    Hidden,
+    InverseFeedback,
+    Scores,
+    Spec,
+    inverse_feedback,
+)
 from jaxinv.sets import Ball
 
 # Room for a truth or a gradient bound that was typed to a few digits or drawn in float32.
@@ -29,10 +36,7 @@ class InverseGame:
 
     truth: Vector | None = field(default=None, kw_only=True)
 
-    failure: ClassVar[str] = (
-        "its prediction or the round's set was empty or not finite; "
-        'try dtype="float64" or a smaller step, and check the set'
-    )
+    failure: ClassVar[str] = INVERSE_FAILURE
 
     def spec(self, rounds: int) -> Spec:
         raise NotImplementedError
@@ -81,6 +85,9 @@ class DrawnSets(InverseGame):
     def mistake_rate(self, rounds: int) -> float:
         learning = math.sqrt(self.spec(rounds).domain.dim / rounds)
         return min(0.5, learning + (0 if isinstance(self.agent, Optimal) else 0.3))
+
+    def float32_suffices(self, spec: Spec) -> bool:
+        return True
 
     def offer(self, hidden: Hidden, key: Array, round: Array) -> Any:
         """Draw the round's feasible set."""

@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxinv.checks import require
 from jaxinv.components import component, on_host, settled, validate_as
-from jaxinv.losses import Custom, HiddenCorner, Noisy, Past
+from jaxinv.losses import Custom, HiddenCorner, Noisy, Past, Sequence
 from jaxinv.protocols import (
     BANDIT,
     FULL_INFORMATION,
@@ -64,6 +64,9 @@ class _LinearGame:
 
     def mistake_rate(self, rounds: int) -> float:
         return 1.0
+
+    def float32_suffices(self, spec: Spec) -> bool:
+        return not isinstance(self.losses, Custom | Sequence)
 
     def init(self, spec: Spec, key: Array) -> tuple[Hidden, Past | None]:
         nothing = jnp.zeros(self.actions.dim)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -96,15 +96,7 @@ class Polytope:
         return Hull(origin, basis, a[~tight] @ basis, (b - a @ origin)[~tight])
 
     def check(self) -> None:
-        require((self.a_eq is None) == (self.b_eq is None), "Polytope needs both a_eq and b_eq.")
-        for name, a, b in [("", self.a, self.b), ("_eq", self.a_eq, self.b_eq)]:
-            if a is not None and b is not None:
-                require(a.shape[-1] == self.dim, f"Polytope.a{name} must have {self.dim} columns.")
-                rows = a.shape[-2]
-                require(b.shape[-1] == rows, f"Polytope.b{name} must have {rows} entries.")
-                require(
-                    rows * self.dim <= MAX_ENTRIES, f"Polytope.a{name} is limited to 10⁶ entries."
-                )
+        check_rows(self, MAX_ENTRIES)
         usual = [(self.a, 2), (self.b, 1), (self.a_eq, 2), (self.b_eq, 1)]
         per_round = any(array is not None and array.ndim > rank for array, rank in usual)
         if is_traced(self) or per_round:
@@ -120,6 +112,21 @@ class Polytope:
         require(
             simplex_method.STALLED not in status, "Polytope is too ill-conditioned; rescale it."
         )
+
+
+def check_rows(region: Any, most_entries: int) -> None:
+    """Check the shapes of a set's `a`, `b`, `a_eq` and `b_eq`."""
+    kind, dim = type(region).__name__, region.dim
+    for name, a, b in [("", region.a, region.b), ("_eq", region.a_eq, region.b_eq)]:
+        require((a is None) == (b is None), f"{kind} needs both a{name} and b{name}.")
+        if a is not None:
+            rows = a.shape[-2]
+            require(a.shape[-1] == dim, f"{kind}.a{name} must have {dim} columns.")
+            require(b.shape[-1] == rows, f"{kind}.b{name} must have {rows} entries.")
+            require(
+                rows * dim <= most_entries,
+                f"{kind}.a{name} is limited to {most_entries:,} entries.",
+            )
 
 
 _maximize = jax.jit(simplex_method.maximize)

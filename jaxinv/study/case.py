@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from jaxinv.checks import InputError, require, whole_number
+from jaxinv.components import settled
 from jaxinv.engine import arguments
 from jaxinv.engine.costs import measure
 from jaxinv.engine.game import Settings
@@ -23,7 +24,7 @@ _VARIABLES = 5
 _COPIES = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     """Learners that differ only in numbers, so that they compile once and share the draws."""
 
@@ -51,29 +52,27 @@ class Case:
         """Return all that the results depend on, as JSON data."""
         return describe({name: value for name, value in vars(self).items() if name != "spec"})
 
-    def jobs(self) -> list[Job]:
+    def jobs(self, platform: str) -> list[Job]:
         groups: dict[Any, dict[str, Learner]] = {}
         for label, learner in self.learners.items():
             leaves, structure = jax.tree.flatten(learner)
             kind = structure, tuple(map(np.shape, leaves)), self.dtypes[label]
             groups.setdefault(kind, {})[label] = learner
-        return [self._job(learners, dtype) for (_, _, dtype), learners in groups.items()]
+        return [self._job(learners, dtype, platform) for (_, _, dtype), learners in groups.items()]
 
-    def _job(self, learners: dict[str, Learner], dtype: str) -> Job:
+    def _job(self, learners: dict[str, Learner], dtype: str, platform: str) -> Job:
         label, learner = next(iter(learners.items()))
         with jax.enable_x64(dtype == "float64"):
             costs = measure(self.problem, self.spec, learner)
         share = -(-self.trials // workers())
-        strategy = choose_strategy(
-            self.problem, learner, self.rounds, costs, share, jax.default_backend()
-        )
+        strategy = choose_strategy(self.problem, learner, self.rounds, costs, share, platform)
         tile = strategy.tile * (len(learners) * costs.state + costs.scratch)
         arguments.check_memory(
             min(workers(), self.trials) * _COPIES * (tile + strategy.window * costs.scratch),
             f"The working state of {label!r}",
             "make the problem's dim or size smaller",
         )
-        match = Match(self.problem, self.spec, Settings.of(list(learners.values())))
+        match = settled(Match(self.problem, self.spec, Settings.of(list(learners.values()))))
         return Job(match, list(learners), dtype, Setup(self.keep, strategy), self.seed, self.record)
 
     def result_bytes(self) -> int:
@@ -84,9 +83,9 @@ class Case:
 
 
 def workers() -> int:
-    """Return how many tiles to play at once: one for each core that this process may use."""
+    """Return how many tiles to play at once: one for each accelerator, or usable core."""
     if jax.default_backend() != "cpu":
-        return 1
+        return jax.local_device_count()
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -139,8 +138,8 @@ def check_label(label: Any, what: str) -> None:
 
 def _precision(problem: Any, learner: Any, spec: Spec, dtype: Any) -> str:
     if dtype is None:
-        suffices = hasattr(learner, "float32_suffices") and learner.float32_suffices(spec)
-        suffices = suffices and getattr(problem, "float32_suffices", lambda _: True)(spec)
+        parts = problem, learner
+        suffices = all(getattr(one, "float32_suffices", lambda _: False)(spec) for one in parts)
         return "float32" if suffices else "float64"
     name = getattr(dtype, "__name__", str(dtype))
     if name not in ("float32", "float64", "float"):

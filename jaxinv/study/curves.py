@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +14,26 @@ from jaxinv.study.summary import sound_trials
 
 
 class Curve(NamedTuple):
-    """Mean regret with its band. A learner outside the sweep has one point, at an x of NaN."""
+    """The sound trials' regret at each x, in order. Outside a sweep, a learner's x is NaN."""
 
     x: np.ndarray
-    center: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
+    samples: list[np.ndarray]
     bound: np.ndarray
+
+    def band(self, quantiles: Sequence[float] | None) -> np.ndarray:
+        """Return three rows: the mean and a deviation about it, or the median and the quantiles."""
+        if quantiles is not None:
+            return np.array([np.quantile(one, [0.5, *quantiles]) for one in self.samples]).T
+        mean = np.array([one.mean() for one in self.samples])
+        spread = np.array([one.std(ddof=min(1, len(one) - 1)) for one in self.samples])
+        return np.array([mean, mean - spread, mean + spread])
+
+    def growth_exponent(self) -> float:
+        """Fit ln(mean regret) to ln x. It is NaN without two positive points."""
+        mean = self.band(None)[0]
+        if len(mean) < 2 or not (mean > 0).all():
+            return np.nan
+        return np.polyfit(np.log(self.x), np.log(mean), 1)[0]
 
 
 class Panel(NamedTuple):
@@ -80,8 +94,9 @@ def _within_case(case: xr.Dataset, x: str | None) -> Panel:
     learners = {str(label): sound_trials(case, label) for label in case["learner"].values}
     if name is None:
         curves = {
-            label: _curve([_Point(t, one.isel(t=k)) for k, t in enumerate(case["t"].values)])
+            label: Curve(case["t"].values, list(one["regret"].values.T), np.array([]))
             for label, one in learners.items()
+            if one.sizes["trial"]
         }
         return Panel(heading, "round", curves)
 
@@ -93,7 +108,7 @@ def _within_case(case: xr.Dataset, x: str | None) -> Panel:
             others = ", ".join(f"{k}={value}" for k, value in values.items() if k != name)
             label = str(one["family"].item()) + (f"({others})" if others else "")
         points[label].append(_Point(values.get(name, np.nan), one.isel(t=-1)))
-    return Panel(heading, name, {label: _curve(row) for label, row in points.items()})
+    return Panel(heading, name, _curves(points))
 
 
 def _across_cases(family: str, name: str, cases: list[xr.Dataset]) -> Panel:
@@ -110,7 +125,7 @@ def _across_cases(family: str, name: str, cases: list[xr.Dataset]) -> Panel:
     return Panel(
         _heading(family, cases),
         "the agent's suboptimality Δ" if of_agent else name,
-        {label: _curve(row) for label, row in points.items()},
+        _curves(points),
         (names[0], np.array(xs), np.array(values)) if floor else None,
     )
 
@@ -121,19 +136,11 @@ def _heading(name: str, cases: list[xr.Dataset]) -> str:
     return f"{name}, {cases[0].sizes['trial']:,} trials{note}"
 
 
-def _curve(points: list[_Point]) -> Curve:
-    rows = []
-    for x, trials in sorted(points, key=lambda point: point.x):
-        regret = trials["regret"].values
-        if len(regret):
-            mean, spread = regret.mean(), regret.std(ddof=min(1, len(regret) - 1))
-            bound = np.mean(np.asarray(trials.get("bound", np.nan)))
-            rows.append((x, mean, mean - spread, mean + spread, bound))
-    return Curve(*(np.array([row[k] for row in rows]) for k in range(5)))
-
-
-def growth_exponent(curve: Curve) -> float:
-    """Fit ln(mean regret) to ln x. It is NaN without two positive points."""
-    if len(curve.x) < 2 or not (curve.center > 0).all():
-        return np.nan
-    return np.polyfit(np.log(curve.x), np.log(curve.center), 1)[0]
+def _curves(points: dict[str, list[_Point]]) -> dict[str, Curve]:
+    curves = {}
+    for label, row in points.items():
+        if sound := sorted((p for p in row if p.trials.sizes["trial"]), key=lambda point: point.x):
+            bounds = [np.mean(np.asarray(point.trials.get("bound", np.nan))) for point in sound]
+            samples = [point.trials["regret"].values for point in sound]
+            curves[label] = Curve(np.array([point.x for point in sound]), samples, np.array(bounds))
+    return curves

@@ -1,6 +1,5 @@
 """Components as plain data, for a result's record of its configuration."""
 
-import contextlib
 import functools
 import hashlib
 import inspect
@@ -33,7 +32,8 @@ def describe(value: Any) -> Any:
     if isinstance(value, functools.partial):
         return describe({"function": value.func, "args": value.args, "keywords": value.keywords})
     if callable(value):
-        return {"function": getattr(value, "__qualname__", type(value).__name__)} | _source(value)
+        named = {"function": getattr(value, "__qualname__", type(value).__name__)}
+        return named | _source(value) | _enclosed(value)
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         return type(value).__name__
@@ -56,11 +56,24 @@ def title(value: Any) -> str:
     return f"{type(value).__name__}({', '.join(sorted(shown, key=lambda text: '(' in text))})"
 
 
-def _source(code: Any) -> dict[str, str]:
-    if not getattr(code, "__module__", "").startswith("jaxinv."):
-        with contextlib.suppress(OSError, TypeError):  # typed at a prompt, or built in
-            return {"source": _digest(inspect.getsource(code).encode())}
-    return {}
+def _enclosed(function: Any, depth: int = 5) -> dict[str, Any]:
+    """Return the numbers that a function's closure holds, as an optax optimiser's does."""
+    found: dict[str, Any] = {}
+    if inspect.isfunction(function) and depth:
+        for name, value in inspect.getclosurevars(function).nonlocals.items():
+            for k, item in enumerate(value if isinstance(value, tuple) else [value]):
+                inner = {"": item} if isinstance(item, float) else _enclosed(item, depth - 1)
+                found |= {f"{name}[{k}] {key}".strip(): number for key, number in inner.items()}
+    return found
+
+
+def _source(code: Any) -> dict[str, str | None]:
+    if (getattr(code, "__module__", None) or "").startswith("jaxinv."):
+        return {}
+    try:
+        return {"source": _digest(inspect.getsource(code).encode())}
+    except (OSError, TypeError):  # typed at a prompt, or built in
+        return {"source": None}
 
 
 def _digest(data: bytes) -> str:

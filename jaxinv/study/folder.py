@@ -1,47 +1,86 @@
 """The output folder of the command line."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from jaxinv.checks import InputError, require
+from jaxinv.study.comparison import compare
 from jaxinv.study.definition import Study
 from jaxinv.study.files import replacing
-from jaxinv.study.plot import plot
-from jaxinv.study.summary import as_csv, summary
+from jaxinv.study.identity import first_difference
+from jaxinv.study.plot import plot, plot_distribution
+from jaxinv.study.summary import summary
 
-RESULT, SUMMARY, PLOT = "result.nc", "summary.csv", "regret.png"
+RESULT, SUMMARY, PLOT, CHECKPOINT = "result.nc", "summary.csv", "regret.png", "checkpoint"
+REMEDY = "choose another --out, or pass --overwrite"
+
+
+def require_unused(folder: Path, *names: str) -> None:
+    for name in names:
+        require(not (folder / name).exists(), f"{folder / name} is already there; {REMEDY}.")
 
 
 def require_no_other_study(folder: Path, study: Study) -> None:
-    """Refuse a folder that holds files which this study would replace with different ones."""
-    remedy = "choose another --out, or pass --overwrite"
+    """Refuse a folder whose results this study would not reproduce or extend."""
     if not (folder / RESULT).exists():
-        for name in (SUMMARY, PLOT):
-            require(not (folder / name).exists(), f"{folder / name} is already there; {remedy}.")
-        return
+        return require_unused(folder, SUMMARY, PLOT)
     try:
         with xr.open_datatree(folder / RESULT, engine="h5netcdf") as tree:
-            stored = [json.loads(node.attrs["configuration"]) for node in tree.leaves]
+            stored = {
+                node.attrs.get("case", next(iter(study.cases))): json.loads(
+                    node.attrs["configuration"]
+                )
+                for node in tree.leaves
+            }
     except (OSError, ValueError, KeyError):
-        raise InputError(f"{folder / RESULT} is not a result that can be read; {remedy}.") from None
-    wanted = [case.configuration() for case in study.cases.values()]
-    require(stored == wanted, f"{folder} holds the results of a different study; {remedy}.")
+        raise InputError(f"{folder / RESULT} is not a result that can be read; {REMEDY}.") from None
+    wanted = {label: case.configuration() for label, case in study.cases.items()}
+    for label in stored.keys() & wanted:
+        stored[label]["trials"] = max(stored[label]["trials"], wanted[label]["trials"])
+    difference = first_difference(stored, wanted)
+    require(not difference, f"{folder} holds a different study, in which {difference}; {REMEDY}.")
 
 
-def write_report(result: Any, folder: Path) -> str:
+def write_summary(result: Any, folder: Path, quantiles: Sequence[float] | None = None) -> str:
     """Write the table and the plot, and return the table as text."""
-    table = summary(result)
-    with replacing(folder / SUMMARY) as draft:
-        draft.write_text(as_csv(table), encoding="utf-8", newline="")
-    figure = np.ravel(plot(result))[0].figure
-    with replacing(folder / PLOT) as draft:
+    write_figure(plot(result, quantiles=quantiles), folder / PLOT)
+    return write_table(summary(result), folder / SUMMARY)
+
+
+def write_report(result: Any, folder: Path, against: str | None, quantiles: Any) -> str:
+    """Write those and the distribution of final regret, and any paired differences."""
+    differences = None if against is None else compare(result, against)
+    text = write_summary(result, folder, quantiles)
+    write_figure(plot_distribution(result), folder / "distribution.png")
+    if differences is None:
+        return text
+    heading = f"Final regret minus that of {against}, with 95% intervals:"
+    return f"{text}\n\n{heading}\n{write_table(differences, folder / 'differences.csv')}"
+
+
+def write_table(table: pd.DataFrame, path: Path) -> str:
+    """Write a CSV in which a spreadsheet takes no label for a formula. Return it for printing."""
+
+    def as_text(cell: Any) -> Any:
+        formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{cell}" if formula else cell
+
+    with replacing(path) as draft:
+        table.reset_index().map(as_text).rename(columns=as_text).to_csv(draft, index=False)
+    return table.to_string(
+        float_format=lambda x: f"{x:.2f}" if abs(x) >= 10 else f"{x:#.4g}", na_rep="-"
+    )
+
+
+def write_figure(axes: Any, path: Path) -> None:
+    figure = np.ravel(axes)[0].figure
+    with replacing(path) as draft:
         figure.savefig(draft, dpi=200)
     plt.close(figure)
-    return table.to_string(
-        float_format=lambda x: f"{x:.2f}" if abs(x) >= 1 else f"{x:.3g}", na_rep="-"
-    )

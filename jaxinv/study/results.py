@@ -10,6 +10,7 @@ import xarray as xr
 
 from jaxinv import __version__
 from jaxinv.checks import require
+from jaxinv.protocols import failure_cause
 from jaxinv.study.case import Case, Job
 from jaxinv.study.describe import title
 from jaxinv.study.piece import Piece
@@ -34,7 +35,8 @@ class Gatherer:
 
     def take(self, job: Job, piece: Piece) -> None:
         labels, first = list(self.case.learners), piece.position.first
-        trials = slice(first, min(first + job.setup.strategy.tile, self.case.trials))
+        width = next(iter(piece.recorded.values())).shape[1]
+        trials = slice(first, max(first, min(first + width, self.case.trials)))
         for setting, label in enumerate(job.labels):
             row = labels.index(label)
             for name, values in piece.recorded.items():
@@ -103,9 +105,7 @@ class Gatherer:
         row, trial = failed[0]
         label, learner = list(self.case.learners.items())[row]
         code = int(self.final["failure"][row, trial])
-        cause = self.case.problem.failure
-        if code:
-            cause = getattr(learner, "failures", {}).get(code, f"it reported failure {code}")
+        cause = failure_cause(learner, code, self.case.problem.failure)
         others = f" (as did {len(failed) - 1:,} other trials)" if len(failed) > 1 else ""
         return (
             f"The learner {label!r} failed in trial {trial}, round "

@@ -1,27 +1,24 @@
 """`run` and `run_study`: whole studies, on all cores."""
 
+import contextlib
 import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xarray as xr
 from tqdm.auto import tqdm
 
-from jaxinv.checks import require
+from jaxinv.checks import TrialError, require
 from jaxinv.protocols import Learner, Problem
-from jaxinv.study.case import Case, check_label, check_results_fit, make_case
+from jaxinv.study.case import Case, Job, check_label, check_results_fit, make_case
+from jaxinv.study.checkpoint import Checkpoint, locked
 from jaxinv.study.definition import read_study
-from jaxinv.study.piece import Piece, Position
+from jaxinv.study.executors import Cluster, Threads
+from jaxinv.study.piece import Piece
 from jaxinv.study.results import Gatherer, as_tree
-from jaxinv.study.schedule import play_all
-
-
-class TrialError(RuntimeError):
-    """Some trials failed. `result` holds all the others, and `failed_at` marks the failures."""
-
-    def __init__(self, message: str, result: Any = None) -> None:
-        super().__init__(message)
-        self.result = result
+from jaxinv.study.schedule import Backlog, play_all
 
 
 def run(
@@ -35,6 +32,8 @@ def run(
     keep: Iterable[str] = (),
     dtype: Any = None,
     progress: bool | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    executor: Any = None,
 ) -> Any:
     """Play independent trials of a problem, in which all learners meet the same rounds.
 
@@ -45,6 +44,9 @@ def run(
         keep: Any of "decision" (at each recorded round), "average" (the mean decision), "truth".
         dtype: "float32" or "float64"; by default float32 only where it is known to match.
         progress: Whether to show a progress bar; by default only on a terminal.
+        checkpoint: A folder in which work is kept as it goes. The same call resumes from it, also
+            with more trials; a different one is refused.
+        executor: A Dask client, to run on its workers rather than on this machine.
 
     Returns:
         A Dataset of cumulative variables over `learner`, `trial` and the round `t`. For a mapping
@@ -69,29 +71,58 @@ def run(
         for label, one in problems.items()
     }
     check_results_fit(cases.values())
-    return run_cases(cases, tree=several, progress=progress)
+    return run_cases(cases, several, progress, checkpoint, executor)
 
 
-def run_study(study: str | os.PathLike[str], *, progress: bool | None = None) -> xr.DataTree:
+def run_study(
+    study: str | os.PathLike[str],
+    *,
+    progress: bool | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    executor: Any = None,
+) -> xr.DataTree:
     """Run a TOML study file, or a built-in study by name. Each case is a child of the tree."""
-    return run_cases(read_study(study).cases, tree=True, progress=progress)
+    return run_cases(read_study(study).cases, True, progress, checkpoint, executor)
 
 
-def run_cases(cases: Mapping[str, Case], *, tree: bool, progress: bool | None) -> Any:
+def run_cases(
+    cases: Mapping[str, Case],
+    tree: bool,
+    progress: bool | None,
+    checkpoint: str | os.PathLike[str] | None,
+    client: Any,
+    overwrite: bool = False,
+) -> Any:
     """Return a DataTree of the cases or, without `tree`, the one case's Dataset."""
     gatherers = {label: Gatherer(case) for label, case in cases.items()}
-    work = [(job, gatherer) for gatherer in gatherers.values() for job in gatherer.case.jobs()]
-    total = sum(case.rounds * case.trials * len(case.learners) for case in cases.values())
-    hidden = None if progress is None else not progress
-    with tqdm(total=total, unit=" rounds", unit_scale=True, disable=hidden, leave=False) as bar:
+    with contextlib.ExitStack() as stack:
+        executor = Threads() if client is None else Cluster(client)
+        stack.callback(executor.close)
+        jobs = {job: label for label, case in cases.items() for job in case.jobs(executor.platform)}
 
-        def take(k: int, start: Position, piece: Piece) -> None:
-            job, gatherer = work[k]
-            gatherer.take(job, piece)
-            trials = min(job.setup.strategy.tile, gatherer.case.trials - start.first)
-            bar.update((piece.position.played - start.played) * trials * len(job.labels))
+        def gather(job: Job, piece: Piece) -> None:
+            gatherers[jobs[job]].take(job, piece)
 
-        play_all([job for job, _ in work], [one.case.trials for _, one in work], take)
+        store = None
+        if checkpoint is None:
+            backlogs = [Backlog(job, np.zeros(cases[jobs[job]].trials, bool)) for job in jobs]
+        else:
+            stack.enter_context(locked(Path(checkpoint)))
+            store = Checkpoint(Path(checkpoint), cases, jobs, overwrite)
+            backlogs = store.restore(gather)
+            stack.callback(store.write)
+
+        total = sum(case.rounds * case.trials * len(case.learners) for case in cases.values())
+        done = total - sum(backlog.rounds_left for backlog in backlogs)
+        look = {"unit": " rounds", "unit_scale": True, "leave": False}
+        hidden = None if progress is None else not progress
+        bar = stack.enter_context(tqdm(total=total, initial=done, disable=hidden, **look))
+        for job, piece in stack.enter_context(contextlib.closing(play_all(backlogs, executor))):
+            gather(job, piece)
+            if store:
+                store.keep(job, piece)
+            trials = min(job.setup.strategy.tile, cases[jobs[job]].trials - piece.position.first)
+            bar.update((piece.position.played - piece.began) * trials * len(job.labels))
 
     datasets = {label: gatherer.dataset() for label, gatherer in gatherers.items()}
     result = as_tree(datasets) if tree else next(iter(datasets.values()))

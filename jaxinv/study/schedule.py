@@ -1,52 +1,86 @@
-"""Playing all the tiles of some jobs, one to a core."""
+"""Keeping every worker busy with the tiles that are left."""
 
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 
-from jaxinv.study.case import Job, workers
-from jaxinv.study.piece import Piece, Position, play_piece
+import numpy as np
+
+from jaxinv.study.case import Job
+from jaxinv.study.executors import Cluster, Threads
+from jaxinv.study.piece import SECONDS_A_CALL, Piece, Position
+
+_BYTES_A_TASK = 2**24
+
+
+class Backlog:
+    """A job's tiles that are paused, and those not yet begun."""
+
+    def __init__(self, job: Job, covered: np.ndarray, paused: Sequence[Position] = ()) -> None:
+        """`covered` marks the trials that are finished or paused."""
+        self.job, self.paused = job, deque(paused)
+        self._unbegun = _gaps(covered, job.setup.strategy.tile)
+        rounds, tile = job.match.spec.rounds, job.setup.strategy.tile
+        begun = sum(
+            (rounds - at.played) * len(covered[at.first : at.first + tile]) for at in paused
+        )
+        self.rounds_left = (begun + rounds * int(np.count_nonzero(~covered))) * len(job.labels)
+        self._stride, self._batch = Position(0).stride, 1
+        self._compiling = self._compiled = False
+
+    def next_task(self) -> list[Position]:
+        """The first task runs alone, because it compiles."""
+        if self._compiling and not self._compiled:
+            return []
+        self._compiling = True
+        if self.paused:
+            return [self.paused.popleft()]
+        firsts = itertools.islice(self._unbegun, self._batch)
+        return [Position(first, stride=self._stride) for first in firsts]
+
+    def learn_from(self, piece: Piece) -> None:
+        if piece.began == 0:  # early rounds have the most mistakes, and so a pace of their own
+            self._stride = piece.position.stride
+            size = sum(array.nbytes for array in piece.recorded.values())
+            # Quick tiles go several to a task, but few enough to share out the last ones evenly.
+            quick = min(SECONDS_A_CALL / 16 / piece.seconds, _BYTES_A_TASK / (size + 1))
+            self._batch = max(1, int(quick)) if piece.final else 1
+        if not piece.final:
+            self.paused.append(piece.position)
+        self._compiled = True
+
+
+def _gaps(covered: np.ndarray, tile: int) -> Iterator[int]:
+    first = 0
+    while first < len(covered):
+        if covered[first]:
+            first += int(np.argmin(covered[first:])) or len(covered)
+        else:
+            yield first
+            first += tile
 
 
 def play_all(
-    jobs: Sequence[Job], trials: Sequence[int], take: Callable[[int, Position, Piece], None]
-) -> None:
-    """Play `trials[k]` trials of job k, and call `take(k, start, piece)` with every piece.
-
-    A job's first piece runs alone, because it compiles. The others' first pieces fill the cores.
-    """
-    ready = deque((k, Position(0)) for k in range(len(jobs)))
-    waiting: Iterator[tuple[int, int]] = iter(())
-    strides: dict[int, int] = {}
-    running: dict[Future[Piece], tuple[int, Position]] = {}
-
-    with ThreadPoolExecutor(workers()) as pool:
-        try:
-            while True:
-                # With a second piece queued for each core, none idles while we take a result.
-                while len(running) < 2 * workers():
-                    if ready:
-                        k, position = ready.popleft()
-                    elif (unstarted := next(waiting, None)) is not None:
-                        k, position = (
-                            unstarted[0],
-                            Position(unstarted[1], stride=strides[unstarted[0]]),
-                        )
-                    else:
-                        break
-                    running[pool.submit(play_piece, jobs[k], position)] = k, position
-                if not running:
-                    return
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    (k, start), piece = running.pop(future), future.result()
-                    if k not in strides:
-                        tile = jobs[k].setup.strategy.tile
-                        rest = zip(itertools.repeat(k), range(tile, trials[k], tile))
-                        waiting = itertools.chain(waiting, rest)
-                    strides[k] = piece.position.stride
-                    take(k, start, piece)
-                    if piece.position.played < jobs[k].match.spec.rounds:
-                        ready.append((k, piece.position))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    backlogs: Sequence[Backlog], executor: Threads | Cluster
+) -> Generator[tuple[Job, Piece], None, None]:
+    """Yield every piece as it ends."""
+    running: dict[Future[list[Piece]], Backlog] = {}
+    try:
+        while True:
+            # With a second task queued for each worker, none idles while a result is stored.
+            room = 2 * executor.width()
+            for backlog in backlogs:
+                while len(running) < room and (positions := backlog.next_task()):
+                    running[executor.submit(backlog.job, positions)] = backlog
+            if not running:
+                return
+            # The timeout lets workers that have just arrived get work.
+            for future in wait(running, 1, FIRST_COMPLETED).done:
+                backlog = running.pop(future)
+                for piece in future.result():
+                    backlog.learn_from(piece)
+                    yield backlog.job, piece
+    finally:
+        for future in running:
+            future.cancel()

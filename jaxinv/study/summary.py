@@ -45,13 +45,3 @@ def _table(dataset: xr.Dataset) -> pd.DataFrame:
             "bound": pd.Series(sound.get("bound", np.nan), dtype=float).mean(skipna=False),
         }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("learner")
-
-
-def as_csv(table: pd.DataFrame) -> str:
-    """Write a table so that a spreadsheet takes no label for a formula."""
-
-    def as_text(cell: Any) -> Any:
-        formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{cell}" if formula else cell
-
-    return table.reset_index().map(as_text).rename(columns=as_text).to_csv(index=False)

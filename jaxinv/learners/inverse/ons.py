@@ -1,6 +1,6 @@
 """The online Newton step."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -17,7 +17,7 @@ class NewtonState(NamedTuple):
     inverse: Array
 
 
-def newton_step(state: NewtonState, g: Array, scale: Array, gamma: Array) -> NewtonState:
+def newton_step(state: NewtonState, g: Array, scale: Any, gamma: Any) -> NewtonState:
     """Step against the gradient q = scale·g of an exp-concave loss. The projection is to follow."""
     inverse, direction = sherman_morrison(state.inverse, g, scale**2)
     return NewtonState(state.w - scale / gamma * direction, inverse)

@@ -1,0 +1,1 @@
+"""Tables of observed choices, and fitting an objective to them."""

@@ -1,0 +1,57 @@
+"""Any optax optimiser as a learner."""
+
+from dataclasses import field
+from typing import Any, NamedTuple
+
+from jax import Array
+
+from jaxinv.checks import Positive, require
+from jaxinv.components import component
+from jaxinv.learners.needs import require_domain
+from jaxinv.protocols import FULL_INFORMATION, INVERSE, Spec
+
+
+class OptaxState(NamedTuple):
+    w: Array
+    optimizer: Any
+
+
+@component
+class Optax:
+    """w ← Π(w + the optimiser's update), from the domain's centre. It has no bound.
+
+    `optimizer` is a `GradientTransformation`. Or give a function that makes one, such as
+    `optax.adam`, and its learning rate as `step`: a sweep over `step` then compiles once.
+
+    >>> import jaxinv as ji, optax
+    >>> offered = ji.sets.Finite([[0], [1]])
+    >>> ji.replay(Optax(optax.sgd(0.5)), offered, [[1], [1]]).predictions.tolist()
+    [[0.0], [0.5]]
+    """
+
+    optimizer: Any = field(metadata={"static": True})
+    step: Positive | None = None
+
+    games = (INVERSE, FULL_INFORMATION)
+    needs_code = True
+
+    def _transformation(self) -> Any:
+        return self.optimizer if self.step is None else self.optimizer(self.step)
+
+    def init(self, spec: Spec) -> OptaxState:
+        return OptaxState(spec.domain.center, self._transformation().init(spec.domain.center))
+
+    def act(self, spec: Spec, state: OptaxState, key: Array) -> tuple[Array, OptaxState]:
+        return state.w, state
+
+    def update(self, spec: Spec, state: OptaxState, feedback: Any) -> OptaxState:
+        change, kept = self._transformation().update(feedback.gradient, state.optimizer, state.w)
+        return OptaxState(spec.domain.project(state.w + change), kept)
+
+    def check_spec(self, spec: Spec) -> None:
+        require(
+            hasattr(self.optimizer, "update") if self.step is None else callable(self.optimizer),
+            "Optax takes an optimiser, as in Optax(optax.adam(0.1)), or its maker and a step, "
+            "as in Optax(optax.adam, step=0.1).",
+        )
+        require_domain(self, spec, "project")
