@@ -2,11 +2,10 @@
 
     python benchmarks/peers.py [WORKLOAD ...]
 
-Times are nanoseconds per trial-round on all cores: the best of three calls after a warm-up.
+Times are nanoseconds per trial-round on all cores: the best after a warm-up.
 """
 
 import argparse
-import time
 from collections.abc import Callable
 from statistics import geometric_mean
 
@@ -14,6 +13,7 @@ import jax
 import numba_loops
 import numpy as np
 import plain_jax
+from timing import measure
 from workloads import WORKLOADS, Workload, bandit_instance
 
 import jaxinv as ji
@@ -43,21 +43,8 @@ def prepare(work: Workload) -> Callable[[], np.ndarray]:
     return run
 
 
-def seconds(call: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    call()
-    return time.perf_counter() - began
-
-
-def measure(call: Callable[[], np.ndarray]) -> tuple[float, float, np.ndarray]:
-    """Return the best time, the first call's extra time, and the values."""
-    values = []
-    first = seconds(lambda: values.append(call()))
-    best = min(seconds(call) for _ in range(3))
-    return best, first - best, values[0].astype(float)
-
-
 def require_agreement(name: str, ours: np.ndarray, theirs: np.ndarray) -> None:
+    theirs = theirs.astype(float)
     error = np.sqrt((ours.var() + theirs.var()) / len(ours))
     if not abs(ours.mean() - theirs.mean()) <= 4 * error:
         raise SystemExit(f"{name}: our mean is {ours.mean():.4g}, a peer's {theirs.mean():.4g}")

@@ -1,6 +1,7 @@
 """What a round costs, read off its traced code."""
 
 import math
+from dataclasses import field
 from typing import Any, NamedTuple
 
 import jax
@@ -9,7 +10,7 @@ from jax import Array
 from jax.extend.core import jaxprs_in_params
 
 from jaxinv.checks import require_shape
-from jaxinv.components import cast
+from jaxinv.components import cast, component
 from jaxinv.engine.game import Game
 from jaxinv.protocols import Learner, Problem, Spec
 
@@ -37,33 +38,39 @@ class Costs(NamedTuple):
 
 def measure(problem: Problem, spec: Spec, learner: Learner) -> Costs:
     """Trace one round, which also raises whatever a bad pairing raises."""
-    found = []
+    return jax.eval_shape(_measure, problem, spec, learner).costs
 
-    def first_round(*parts: Any) -> None:
-        problem, spec, learner = cast(parts)
-        game = Game.set_up(problem, spec, jax.random.key(0, impl="threefry2x32"))
-        state, round = learner.init(game.spec), jnp.array(1)
-        dealing, (scene, _) = jax.make_jaxpr(game.deal, return_shape=True)(round)
 
-        def judge(state: Any, scene: Any, key: Array) -> Any:
-            decision, state = learner.act(spec, state, key)
-            require_shape("A learner's decision", decision, (dim,), f"[{dim}]")
-            return state, game.judge(game.first_memory, scene, decision, round)[0]
+@component
+class _Found:
+    """Carries costs out of a trace, whose cache then spares the next call the tracing."""
 
-        dim = game.spec.domain.dim
-        judging, judged = jax.make_jaxpr(judge, return_shape=True)(state, scene, game.learner_key)
-        updating = jax.make_jaxpr(lambda *args: learner.update(game.spec, *args))(*judged)
-        scratch = max(_largest_array(dealing.jaxpr), _largest_array(judging.jaxpr))
-        shortcut = hasattr(getattr(judged[1], "feasible", None), "surely_picks")
-        work = (
-            _work(judging.jaxpr),
-            dim if shortcut else _work(judging.jaxpr),
-            _work(updating.jaxpr),
-        )
-        found.append(Costs(_bytes(state), _bytes(scene), scratch, *work))
+    costs: Costs = field(metadata={"static": True})
 
-    jax.eval_shape(first_round, problem, spec, learner)
-    return found[0]
+
+@jax.jit
+def _measure(*parts: Any) -> _Found:
+    problem, spec, learner = cast(parts)
+    game = Game.set_up(problem, spec, jax.random.key(0, impl="threefry2x32"))
+    state, round = learner.init(game.spec), jnp.array(1)
+    dealing, (scene, _) = jax.make_jaxpr(game.deal, return_shape=True)(round)
+
+    def judge(state: Any, scene: Any, key: Array) -> Any:
+        decision, state = learner.act(spec, state, key)
+        require_shape("A learner's decision", decision, (dim,), f"[{dim}]")
+        return state, game.judge(game.first_memory, scene, decision, round)[0]
+
+    dim = game.spec.domain.dim
+    judging, judged = jax.make_jaxpr(judge, return_shape=True)(state, scene, game.learner_key)
+    updating = jax.make_jaxpr(lambda *args: learner.update(game.spec, *args))(*judged)
+    scratch = max(_largest_array(dealing.jaxpr), _largest_array(judging.jaxpr))
+    shortcut = hasattr(getattr(judged[1], "feasible", None), "surely_picks")
+    work = (
+        _work(judging.jaxpr),
+        dim if shortcut else _work(judging.jaxpr),
+        _work(updating.jaxpr),
+    )
+    return _Found(Costs(_bytes(state), _bytes(scene), scratch, *work))
 
 
 def _bytes(shapes: Any) -> int:

@@ -30,7 +30,7 @@ def first_difference(old: Any, new: Any, path: Sequence[str] = ()) -> str | None
     'step was 0.1, and is now 0.2'
     """
     if not path and len(old) == 1 and list(old) == list(new):  # one case needs no name
-        return first_difference(*old.values(), *new.values(), [""])
+        return first_difference(next(iter(old.values())), next(iter(new.values())), [""])
     place = ".".join(filter(None, path)) or "the list of cases"
     if isinstance(old, dict) and isinstance(new, dict):
         if list(old) != list(new) and old.get("kind") == new.get("kind"):

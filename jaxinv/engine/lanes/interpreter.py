@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxinv.engine.lanes import dataflow
+from jaxinv.engine.lanes.draws import fused_equivalent
 from jaxinv.engine.lanes.rules import apply_rule
 from jaxinv.engine.lanes.values import Value, pack, unpack
 from jaxinv.jaxprs import bind, called, interpret
@@ -39,6 +40,9 @@ def _evaluate(closed: Any, args: Sequence[Value], lanes: int) -> list[Value]:
             return _evaluate(inner, inputs, lanes)
         if not any(varying):
             return [Value(array, False) for array in bind(eqn, *(v.array for v in inputs))]
+        if faster := fused_equivalent(eqn):
+            one = [jax.ShapeDtypeStruct(var.aval.shape, var.aval.dtype) for var in eqn.invars]
+            return _evaluate(jax.make_jaxpr(faster)(*one), inputs, lanes)
         if control := _CONTROL_FLOW.get(eqn.primitive.name):
             outputs = dataflow.varying_results(eqn, varying)
             return unpack(control(eqn, inputs, outputs, lanes), outputs)

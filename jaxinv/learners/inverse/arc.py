@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxinv import random
 from jaxinv.checks import require
@@ -15,8 +15,19 @@ from jaxinv.sets.finite import listed_points
 
 
 class Angles(NamedTuple):
+    """`ends` holds the unit vectors at the two angles."""
+
     low: Array
     high: Array
+    ends: Array
+
+
+def _unit(angle: Array) -> Array:
+    return jnp.stack([jnp.cos(angle), jnp.sin(angle)])
+
+
+def _between(low: Array, high: Array) -> Angles:
+    return Angles(low, high, jnp.stack([_unit(low), _unit(high)]))
 
 
 @component
@@ -40,30 +51,34 @@ class Arc:
     bound_kind = "in mean"
 
     def init(self, spec: Spec) -> Angles:
-        return Angles(jnp.full((), -math.pi, float), jnp.full((), math.pi, float))
+        return _between(jnp.full((), -math.pi, float), jnp.full((), math.pi, float))
 
     def act(self, spec: Spec, arc: Angles, key: Array) -> tuple[Array, Angles]:
-        angle = arc.low + random.uniform(key) * (arc.high - arc.low)
-        return jnp.stack([jnp.cos(angle), jnp.sin(angle)]), arc
+        return _unit(arc.low + random.uniform(key) * (arc.high - arc.low)), arc
 
     def update(self, spec: Spec, arc: Angles, feedback: InverseFeedback) -> Angles:
         points, available = listed_points(feedback.feasible, "Arc")
         gaps = feedback.chosen[None] - points
         rivals = available & ~same_point(feedback.feasible, points, feedback.chosen)
-        # Each rival allows the half circle about the angle of its gap.
-        normals = jnp.arctan2(gaps[:, 1], gaps[:, 0])
         whole = arc.high - arc.low > 1.5 * math.pi
-        middle = jnp.where(whole, normals[jnp.argmax(rivals)], (arc.low + arc.high) / 2)
-        normals -= 2 * math.pi * jnp.round((normals - middle) / (2 * math.pi))
-        low = jnp.max(normals, where=rivals, initial=-jnp.inf) - math.pi / 2
-        high = jnp.min(normals, where=rivals, initial=jnp.inf) + math.pi / 2
-        low = jnp.where(whole, low, jnp.maximum(low, arc.low))
-        high = jnp.where(whole, high, jnp.minimum(high, arc.high))
-        fits = jnp.any(rivals) & (low <= high)
-        return Angles(jnp.where(fits, low, arc.low), jnp.where(fits, high, arc.high))
+        cut = whole | jnp.any(rivals[:, None] & (gaps @ arc.ends.T < 0))
+        return lax.cond(cut, lambda: _intersect(arc, whole, gaps, rivals), lambda: arc)
 
     def bound(self, spec: Spec, arc: Angles, round: Array, suboptimality: Array) -> Array:
         return cut_bound(spec, 2 * math.pi, suboptimality)
 
     def check_spec(self, spec: Spec) -> None:
         require(spec.domain.dim == 2, f"Arc needs dim = 2, not {spec.domain.dim}.")
+
+
+def _intersect(arc: Angles, whole: Array, gaps: Array, rivals: Array) -> Angles:
+    # Each rival allows the half circle about the angle of its gap.
+    normals = jnp.arctan2(gaps[:, 1], gaps[:, 0])
+    middle = jnp.where(whole, normals[jnp.argmax(rivals)], (arc.low + arc.high) / 2)
+    normals -= 2 * math.pi * jnp.round((normals - middle) / (2 * math.pi))
+    low = jnp.max(normals, where=rivals, initial=-jnp.inf) - math.pi / 2
+    high = jnp.min(normals, where=rivals, initial=jnp.inf) + math.pi / 2
+    low = jnp.where(whole, low, jnp.maximum(low, arc.low))
+    high = jnp.where(whole, high, jnp.minimum(high, arc.high))
+    fits = jnp.any(rivals) & (low <= high)
+    return _between(jnp.where(fits, low, arc.low), jnp.where(fits, high, arc.high))
