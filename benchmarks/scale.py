@@ -64,8 +64,15 @@ def size() -> None:
 
 
 def checkpoints() -> None:
-    for dim, rounds, trials in [(20, 10_000, 16_384), (200, 100_000, 128), (2, 10_000, 200_000), (2, 1000, 10**6)]:
-        times = np.array([[timed_run(dim, rounds, trials, kept) for kept in (False, True)] for _ in range(3)])
+    for dim, rounds, trials in [
+        (20, 10_000, 16_384),
+        (200, 100_000, 128),
+        (2, 10_000, 200_000),
+        (2, 1000, 10**6),
+    ]:
+        times = np.array(
+            [[timed_run(dim, rounds, trials, kept) for kept in (False, True)] for _ in range(3)]
+        )
         cost = times[:, 1].min() / times[:, 0].min() - 1
         print(f"Checkpoints, n = {dim}, {trials:,} trials of {rounds:,} rounds: {cost:+.0%}")
 

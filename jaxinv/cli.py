@@ -117,33 +117,41 @@ def _add_fit_arguments(add: Any) -> None:
 def _run(
     study: str, out: Path | None, overwrite: bool, no_checkpoint: bool, scheduler: str | None
 ) -> None:
-    from jaxinv.checks import TrialError, optional_module
+    from jaxinv.checks import TrialError
     from jaxinv.study import folder
+    from jaxinv.study.checkpoint import locked
     from jaxinv.study.definition import read_study
     from jaxinv.study.files import save
     from jaxinv.study.run import run_cases
 
     read, failure = read_study(study), None
     out = out or Path("results", read.name)
-    if not overwrite:
-        folder.require_no_other_study(out, read)
-    out.mkdir(parents=True, exist_ok=True)
     checkpoint = None if no_checkpoint else out / folder.CHECKPOINT
-    with contextlib.ExitStack() as stack:
-        client = None
-        if scheduler:
-            client = stack.enter_context(
-                optional_module("distributed", "cluster").Client(scheduler)
-            )
+    with locked(out), _connected(scheduler) as client:
+        if not overwrite:
+            folder.require_no_other_study(out, read)
         try:
             result = run_cases(read.cases, not read.single, None, checkpoint, client, overwrite)
         except TrialError as error:
             result, failure = error.result, error
-    save(result, out / folder.RESULT)
-    print(folder.write_summary(result, out))
+        save(result, out / folder.RESULT)
+        folder.remove_report(out)
+        print(folder.write_summary(result, out))
     print(f"\nWrote {folder.RESULT}, {folder.SUMMARY} and {folder.PLOT} in {out}")
     if failure:
         raise failure
+
+
+def _connected(scheduler: str | None) -> Any:
+    from jaxinv.checks import InputError, optional_module
+
+    if scheduler is None:
+        return contextlib.nullcontext()
+    distributed = optional_module("distributed", "cluster")
+    try:
+        return distributed.Client(scheduler)
+    except ValueError as error:
+        raise InputError(f"--scheduler {scheduler} is not an address: {error}.") from None
 
 
 def _report(
@@ -154,9 +162,8 @@ def _report(
 
     path = result / folder.RESULT if result.is_dir() else result
     loaded, out = load(path), out or path.parent
-    beside = out / folder.RESULT
-    if not overwrite and beside.exists() and not beside.samefile(path):
-        folder.require_unused(out, folder.SUMMARY, folder.PLOT)
+    if not overwrite:
+        folder.require_no_other_report(out, loaded)
     print(folder.write_report(loaded, out, against, quantiles))
     print(f"\nWrote the tables and plots in {out}")
 

@@ -178,15 +178,20 @@ def on_host(*inputs: Any) -> Iterator[None]:
             yield
 
 
+def is_key(leaf: Any) -> bool:
+    return hasattr(leaf, "dtype") and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def plain_array(leaf: Any) -> Any:
+    """Return a key's words, and anything else as it is."""
+    return jax.random.key_data(leaf) if is_key(leaf) else leaf
+
+
 def settled(tree: T) -> T:
     """Turn concrete arrays into NumPy's, which keep their precision when `on_host` ends."""
 
     def one(leaf: Any) -> Any:
-        plain = isinstance(leaf, jax.Array) and not is_traced(leaf)
-        return (
-            np.asarray(leaf)
-            if plain and not jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-            else leaf
-        )
+        concrete = isinstance(leaf, jax.Array) and not is_traced(leaf) and not is_key(leaf)
+        return np.asarray(leaf) if concrete else leaf
 
     return jax.tree.map(one, tree)

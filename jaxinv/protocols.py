@@ -142,7 +142,7 @@ class Problem(Protocol):
     """One side of a game: what is drawn each round, and how a decision is judged.
 
     The engine sums the scores of `deal` and `judge` over the rounds, and hands the sums to
-    `report`. A trial fails in the first round with a score that is not finite. If it has
+    `report`. A trial fails once a score of `judge`, or its regret, is not finite. If it has
     `common(spec, round)`, that gives further totals, which are the same in all trials. As a
     learner does, it may have `check()` and `float32_suffices(spec)`.
     """

@@ -3,6 +3,7 @@ import re
 import jax
 import numpy as np
 import pytest
+from support import Perceptron
 
 import jaxinv as ji
 from jaxinv.learners import OGD, ONS
@@ -54,6 +55,11 @@ REFUSED_RUNS = [
     ({"learners": {}}, "at least one learner"),
     ({"learners": [ONS()]}, "a mapping from labels"),
     ({"learners": {1: ONS()}}, "label must be one line of text"),
+    ({"problem": Inverse(lambda key, round: Ball(2), Ball(2.5), 1.0)}, "Ball.dim must be"),
+    (
+        {"problem": ji.problems.Bandit(Ball(1), ji.losses.Constant([1])), "learners": Perceptron()},
+        "feedback has no `gradient`",
+    ),
     ({"rounds": 0}, "rounds must be"),
     ({"rounds": 10**10}, "rounds must be a whole number from 1 to 1,000,000,000"),
     ({"trials": -5}, "trials must be"),

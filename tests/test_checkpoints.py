@@ -6,6 +6,8 @@ import subprocess
 import sys
 import time
 
+import jax
+import numpy as np
 import pytest
 import xarray as xr
 from support import ROOT
@@ -200,3 +202,42 @@ def test_stored_files_of_format_1_open(tmp_path, played):
     )
     xr.testing.assert_allclose(resumed, stored, rtol=0, atol=1e-9)
     assert 0 < sum(position.played == 0 for position in played) < 6
+
+
+def test_another_spelling_of_a_number_is_the_same_study(tmp_path, played):
+    run(tmp_path, OGD(1), rounds=10)
+    played.clear()
+    for _ in range(2):
+        run(tmp_path, OGD(1.0), rounds=10)
+    assert not played
+
+
+def test_what_a_solver_holds_is_part_of_the_study(tmp_path):
+    def run_with(sizes):
+        region = ji.sets.Callback(lambda c: (c > 0) * sizes, 2)
+        problem = ji.problems.Inverse(lambda key, round: region, ji.sets.Ball(2), 9.0)
+        ji.run(problem, OGD(), rounds=3, trials=1, checkpoint=tmp_path)
+
+    for _ in range(2):
+        run_with(np.array([1, 2]))
+    with pytest.raises(ji.InputError, match="was edited"):
+        run_with(np.array([1, 3]))
+
+
+@ji.component
+class Keyed:
+    key: jax.Array
+
+    def init(self, spec):
+        return self.key
+
+    def act(self, spec, state, key):
+        return jax.random.normal(state, (spec.domain.dim,)), jax.random.split(state)[0]
+
+    def update(self, spec, state, feedback):
+        return state
+
+
+def test_a_learner_may_hold_keys(tmp_path, played):
+    options = {"learner": Keyed(jax.random.key(1)), "rounds": 600, "trials": 1}
+    xr.testing.assert_identical(run(tmp_path, **options), run(**options))

@@ -132,7 +132,8 @@ def test_a_study_as_people_save_it(study):
 def test_built_in_studies_are_valid_and_listed(name, capsys):
     assert main(["list"]) == 0
     listed = capsys.readouterr().out
-    assert read_study(name).description in listed
+    assert read_study(name).cases
+    assert f"  {name} " in listed
     assert "OGD(step=None)" in listed
 
 
@@ -158,3 +159,6 @@ def test_report_redraws_from_the_file(study, capsys):
     written = {path.name for path in (study.parent / "again").iterdir()}
     assert written == {"summary.csv", "differences.csv", "regret.png", "distribution.png"}
     assert pd.read_csv("again/summary.csv").equals(pd.read_csv("results/mine/summary.csv"))
+    assert main(["report", "results/mine", "--out", "again"]) == 0
+    (study.parent / "again/summary.csv").write_text("of another result")
+    assert main(["report", "results/mine", "--out", "again"]) == 1

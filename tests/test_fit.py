@@ -77,7 +77,7 @@ def test_a_log_as_people_save_it(form, clean, tmp_path):
     ("content", "flag", "option"),
     [
         (LOG.to_csv(index=False, sep=";", decimal=",").encode(), "--decimal ,", {"decimal": ","}),
-        (f"Survey, spring\n\n{TEXT}".encode(), "--skip-rows 2", {"skip_rows": 2}),
+        (f'"Survey,\nspring"\n{TEXT}'.encode(), "--skip-rows 2", {"skip_rows": 2}),
         (TEXT.replace("bus", "büs").encode("cp1252"), "--encoding", {"encoding": "cp1252"}),
         (TEXT.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
     ],
@@ -272,3 +272,9 @@ def test_public_logs(name):
     accuracy = found.scores["accuracy"]
     if found.situations > 1000:
         assert abs(accuracy["averaged ONS"] - accuracy["OnlineLogit"]) <= 0.035
+
+
+def test_a_short_row_is_not_shifted(tmp_path):
+    (tmp_path / "log.csv").write_text("case,alt,choice,cost,time,age\n1,a,1,2,3,40\n1,b,0,5,40\n")
+    with pytest.raises(ji.InputError, match=r"Line 3 of .* has 5 cells"):
+        ji.fit(tmp_path / "log.csv", **LONG)

@@ -220,3 +220,11 @@ def test_running_sums_keep_their_low_digits():
 def test_refusals(make, learner, message):
     with pytest.raises(ji.InputError, match=re.escape(message)):
         ji.run(make(), learner, rounds=99, trials=2)
+
+
+def test_a_failed_solve_for_the_best_action_is_a_failure():
+    broken = ji.sets.Convex(
+        lambda x: -jnp.log(1 - x @ x), 1, [0] * 3, lambda c: jnp.sqrt(2 - c @ c) * c
+    )
+    with pytest.raises(ji.TrialError, match="round 2 "):
+        ji.run(Bandit(broken, E1), Stays(0.1), rounds=5, trials=1)

@@ -92,3 +92,21 @@ def test_under_jit_and_vmap():
 
     steps = np.array([0.1, 0.3])
     np.testing.assert_allclose(jax.jit(jax.vmap(last))(steps), [last(step) for step in steps])
+
+
+@ji.component
+class Stretched:
+    radii: jax.Array
+    dim = 3
+
+    def argmax(self, c):
+        return self.radii * Ball(3).argmax(self.radii * c)
+
+
+def test_a_field_of_undeclared_rank_is_never_guessed():
+    shared = ji.replay(OGD(), Stretched(np.ones(3)), np.eye(3)[:2])
+    np.testing.assert_array_equal(
+        shared[0], ji.replay(OGD(), Stretched(np.ones((2, 3))), np.eye(3)[:2])[0]
+    )
+    with pytest.raises(ji.InputError, match="could be per round or shared"):
+        ji.replay(OGD(), Stretched(np.ones(3)), np.eye(3))

@@ -97,3 +97,18 @@ def test_sweeps_in_a_study_file(tmp_path):
     assert by_horizon.get_xlabel() == "rounds"
     suboptimality = (same.regret - same.observed_regret).isel(t=-1).mean()
     assert by_noise.lines[0].get_xdata()[0] == pytest.approx(float(suboptimality))
+
+
+def test_labels_tell_sweeps_apart():
+    scrible, constant = ji.learners.SCRiBLe, ji.losses.Constant
+    merged = ji.sweep(scrible(), eta=[0.1]) | ji.sweep(scrible(sampling="eigen"), eta=[0.1])
+    assert list(merged) == ["SCRiBLe(eta=0.1)", "SCRiBLe(sampling=eigen, eta=0.1)"]
+    problem = ji.problems.Bandit(ji.sets.Ball(2), constant([1, 1]))
+    assert len(ji.sweep(problem, losses=[constant([1, 0]), constant([0, 1])])) == 2
+
+
+def test_a_baseline_named_as_a_sweep_has_its_own_line():
+    result = ji.run(
+        Segments(3), {"OGD": OGD(), **ji.sweep(OGD(), step=[0.1, 0.4])}, rounds=50, trials=16
+    )
+    assert [line.get_label() for line in ji.plot(result).lines] == ["OGD, not swept", "OGD"]

@@ -1,5 +1,6 @@
 """Reading a log's file, and its cells as numbers, flags and names."""
 
+import collections
 import csv
 import itertools
 import re
@@ -15,7 +16,7 @@ from jaxinv.checks import InputError, require, require_known, whole_number
 
 _SEPARATORS = ",;\t"
 _HEADER_SEARCH = 50
-_MISSING = ["", "NA", "N/A", "NaN", "nan", "#N/A", "NULL", "null", "None"]
+_MISSING = ["", "NA", "N/A", "NaN", "nan", "#N/A", "NULL", "null", "None", "n/a", ".", "-"]
 _FLAGS = dict.fromkeys(["1", "1.0", "1,0", "true", "yes", "t", "y"], 1.0) | dict.fromkeys(
     ["0", "0.0", "0,0", "false", "no", "f", "n"], 0.0
 )
@@ -35,16 +36,16 @@ def read_table(
     whole_number(0).check("--skip-rows", skip_rows)
     try:
         separator, header, above = _find_header(path, [*texts, *numbers], encoding, skip_rows)
-        with warnings.catch_warnings():
+        with path.open(encoding=encoding, newline="") as file, warnings.catch_warnings():
+            # pandas would count the lines of a quoted title as one.
+            collections.deque(itertools.islice(file, above + 1), maxlen=0)
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             warnings.simplefilter("error", pd.errors.ParserWarning)
             # Every column is read, for pandas counts a row's cells only then.
             table = pd.read_csv(
-                path,
+                file,
                 sep=separator,
                 decimal=decimal,
-                encoding=encoding,
-                skiprows=above + 1,
                 names=range(len(header)),
                 index_col=False,
                 dtype={header.index(name): object for name in texts},
@@ -52,6 +53,9 @@ def read_table(
                 na_values={header.index(name): _MISSING for name in numbers},
                 skipinitialspace=True,
             )
+        last = table[len(header) - 1]
+        if last.isna().any() or (last == "").any():
+            _refuse_short_rows(path, encoding, separator, above + 1, len(header))
     except UnicodeError:
         raise InputError(
             f"{path} is not {encoding} text; pass --encoding, such as cp1252 or utf-16."
@@ -66,6 +70,16 @@ def read_table(
     return pd.DataFrame(
         {name: table[header.index(name)] for name in [*texts, *numbers]}, copy=False
     )
+
+
+def _refuse_short_rows(path: Path, encoding: str, separator: str, start: int, width: int) -> None:
+    """pandas pads a short row at its end, though the missing cell may be any."""
+    with path.open(encoding=encoding, newline="") as file:
+        rows = csv.reader(itertools.islice(file, start, None), delimiter=separator)
+        for row in rows:
+            if len(row) < width and "".join(row).strip():
+                place = f"Line {start + rows.line_num} of {path}"
+                raise InputError(f"{place} has {len(row)} cells, but the header has {width}.")
 
 
 def _find_header(
@@ -138,6 +152,8 @@ def as_numbers(column: pd.Series, decimal: str) -> np.ndarray:
         else:
             comma = decimal == "." and re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", name)
             hint = "; if that is a decimal comma, pass --decimal ," if comma else "."
+            if re.fullmatch(r"[-+]?[1-9]\d{0,2}([,.]\d{3})+([,.]\d+)?", name):
+                hint = f"; remove any thousands separators{hint}"
             require(
                 name in _MISSING, f"Column {column.name!r} holds {name!r}, which is no number{hint}"
             )

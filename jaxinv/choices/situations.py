@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxinv.checks import require
+from jaxinv.checks import InputError, require
 from jaxinv.choices.layouts import Layout, Rows
 from jaxinv.engine.arguments import check_memory
 
@@ -30,16 +30,14 @@ class Situations(NamedTuple):
 
 def prepare(rows: Rows, layout: Layout, constants: bool, drop_invalid: bool) -> Situations:
     require(rows.alternative is not None or not constants, "--constants needs --alternative.")
-    require(
-        (rows.situation >= 0).all(),
-        f"Column {layout.situation!r} is empty in a row that has other values.",
-    )
+    if (nameless := rows.situation < 0).any():
+        row = int(np.argmax(nameless)) + 1
+        raise InputError(f"Column {layout.situation!r} is empty in data row {row}.")
     invalid = np.zeros(len(rows.ids), bool)
     for faulty, explain in _faults(rows, layout):
         if faulty.any() and not drop_invalid:
             row = int(np.argmax(faulty))
-            require(
-                False,
+            raise InputError(
                 f"Situation {rows.ids[rows.situation[row]]} {explain(row)}; "
                 "fix it, or pass --drop-invalid to drop such situations.",
             )

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.extend.core import jaxprs_in_params
 
-from jaxinv.checks import require_shape
+from jaxinv.checks import InputError, require_shape
 from jaxinv.components import cast, component
 from jaxinv.engine.game import Game
-from jaxinv.protocols import Learner, Problem, Spec
+from jaxinv.protocols import BanditFeedback, FullFeedback, InverseFeedback, Learner, Problem, Spec
 
 _FREE = ("broadcast_in_dim", "reshape", "squeeze", "transpose", "optimization_barrier", "iota")
 # These run once for each lane, and cost about as much as this many operations.
@@ -38,7 +38,16 @@ class Costs(NamedTuple):
 
 def measure(problem: Problem, spec: Spec, learner: Learner) -> Costs:
     """Trace one round, which also raises whatever a bad pairing raises."""
-    return jax.eval_shape(_measure, problem, spec, learner).costs
+    try:
+        return jax.eval_shape(_measure, problem, spec, learner).costs
+    except AttributeError as error:
+        of_feedback = isinstance(error.obj, InverseFeedback | FullFeedback | BanditFeedback)
+        if not of_feedback and type(error.obj) is not type(spec.domain):
+            raise
+        lacking = f"the {spec.game} game's feedback" if of_feedback else "its domain"
+        raise InputError(
+            f"{type(learner).__name__} cannot play this problem: {lacking} has no `{error.name}`."
+        ) from None
 
 
 @component

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxinv import random
+from jaxinv.components import is_key
 from jaxinv.protocols import Learner, Problem, Scores, Spec
 
 _TRUTH_STREAM, _PROBLEM_STREAM, _LEARNER_STREAM = range(3)
@@ -100,7 +101,9 @@ class Settings(NamedTuple):
     def of(cls, learners: Sequence[Learner]) -> "Settings":
         if len(learners) == 1:
             return cls(learners[0], None)
-        stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *learners)
+        stacked = jax.tree.map(
+            lambda *leaves: (jnp if is_key(leaves[0]) else np).stack(leaves), *learners
+        )
         return cls(stacked, np.arange(len(learners)))
 
     def map(self, function: Callable[..., Any], *theirs: Any) -> Any:

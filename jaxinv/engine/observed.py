@@ -21,8 +21,9 @@ class Observed:
     def judge(
         self, spec: Spec, hidden: None, memory: Any, scene: Any, decision: Array, round: Array
     ) -> tuple[InverseFeedback, Scores, Array]:
-        feasible, chosen = scene
-        suggested = feasible.argmax(decision).astype(chosen.dtype)
+        # Slices that are stored first vectorise; those fused into their readers do not.
+        feasible, chosen = lax.optimization_barrier(scene)
+        suggested = lax.optimization_barrier(feasible.argmax(decision).astype(chosen.dtype))
         feedback = inverse_feedback(feasible, chosen, suggested, round)
         return feedback, {"suboptimality_loss": decision @ feedback.gradient}, suggested
 
@@ -49,7 +50,13 @@ def _per_round(value: Any, rounds: int) -> list[bool]:
         if is_component(field):
             flags += _per_round(field, rounds)
         elif parameter.rule is None:  # its usual rank is not declared
-            flags += [np.shape(leaf)[:1] == (rounds,) for leaf in jax.tree.leaves(field)]
+            guessed = [np.shape(leaf)[:1] == (rounds,) for leaf in jax.tree.leaves(field)]
+            require(
+                not (any(guessed) and _works_as_one_set(value)),
+                f"{type(value).__name__}.{name} could be per round or shared; declare its rank "
+                "with a type of jaxinv.checks, such as Vector.",
+            )
+            flags += guessed
         else:
             flags.append(np.ndim(field) > parameter.rule.rank)
             if flags[-1]:
@@ -59,6 +66,14 @@ def _per_round(value: Any, rounds: int) -> list[bool]:
                     f"but chosen has {rounds}.",
                 )
     return flags
+
+
+def _works_as_one_set(region: Set) -> bool:
+    try:
+        point = jax.eval_shape(lambda one: one.argmax(jnp.zeros(region.dim)), region)
+    except (TypeError, ValueError):
+        return False
+    return point.shape == (region.dim,)
 
 
 @tuned_jit

@@ -120,7 +120,10 @@ def advance(
                 lambda carry: carry[0] < stops[k], functools.partial(play_block, stops[k]), carry
             )
             write = functools.partial(lax.dynamic_update_index_in_dim, index=k, axis=0)
-            return carry, jax.tree.map(write, reports, report(carry[1], k))
+            played, progress, window = carry
+            variables = report(progress, k)
+            progress = _fail_unless_finite(progress, variables["regret"], played)
+            return (played, progress, window), jax.tree.map(write, reports, variables)
 
         window = spent_window(game, played, width) if width else None
         blank = zeros(jax.eval_shape(report, progress, played), len(stops))
@@ -128,6 +131,13 @@ def advance(
         return carry[1], reports
 
     return each_trial(one, setup.strategy)(keys, progress)
+
+
+def _fail_unless_finite(progress: Progress, regret: Array, round: Array) -> Progress:
+    """Catch what no round sees, such as a failed solve for the best action in hindsight."""
+    before = progress.players.failed_at
+    failed_at = jnp.where((before == 0) & ~jnp.isfinite(regret), round, before)
+    return progress._replace(players=progress.players._replace(failed_at=failed_at))
 
 
 def _each_stop(function: Callable[..., Scores], spec: Spec, stops: Array, count: Any) -> Scores:

@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxinv.checks import require
 from jaxinv.components import component, on_host, settled, validate_as
-from jaxinv.losses import Custom, HiddenCorner, Noisy, Past, Sequence
+from jaxinv.losses import Constant, Custom, HiddenCorner, Noisy, Past
 from jaxinv.protocols import (
     BANDIT,
     FULL_INFORMATION,
@@ -66,7 +66,7 @@ class _LinearGame:
         return 1.0
 
     def float32_suffices(self, spec: Spec) -> bool:
-        return not isinstance(self.losses, Custom | Sequence)
+        return isinstance(self.losses, Constant | Noisy)
 
     def init(self, spec: Spec, key: Array) -> tuple[Hidden, Past | None]:
         nothing = jnp.zeros(self.actions.dim)

@@ -28,7 +28,11 @@ class Ball:
 
     def __post_init__(self) -> None:
         # A bad dim waits for `validate` to name it.
-        if self.center is None and self.dim in range(MAX_COUNT + 1):
+        if (
+            self.center is None
+            and isinstance(self.dim, int | np.integer)
+            and 0 <= self.dim <= MAX_COUNT
+        ):
             object.__setattr__(self, "center", np.zeros(int(self.dim)))
 
     @property

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import jax
 import numpy as np
 
 from jaxinv.checks import InputError, require
@@ -36,7 +35,7 @@ def locked(folder: Path) -> Iterator[None]:
     """Hold a folder for one run. The operating system frees it if the run is killed."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        held = filelock.FileLock(folder / "lock", timeout=0).acquire()
+        held = filelock.FileLock(folder / ".lock", timeout=0).acquire()
     except filelock.Timeout:
         raise InputError(
             f"Another run is using {folder}; wait for it, or use another folder."
@@ -67,12 +66,22 @@ class Checkpoint:
         }
         self._mark = identity.digest(study)
         if difference := self._difference(study, programs):
-            require(overwrite, f"{folder} is the checkpoint of a different study: {difference}.")
+            require(
+                overwrite,
+                f"{folder} is the checkpoint of a different study: {difference}; "
+                "use another folder, or delete this one.",
+            )
+            self._mark = identity.digest(study)
             for path in [*folder.glob("part-*.zip"), folder / "paused.zip"]:
                 path.unlink(missing_ok=True)
         for draft in folder.glob(".*.draft.*"):
             draft.unlink()
-        manifest = {"format_version": FORMAT_VERSION, "cases": study, "programs": programs}
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "mark": self._mark,
+            "cases": study,
+            "programs": programs,
+        }
         with self._writing(), replacing(folder / "study.json") as draft:
             draft.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
 
@@ -91,7 +100,7 @@ class Checkpoint:
         require(stored["format_version"] <= FORMAT_VERSION, f"{self._folder} needs a newer jaxinv.")
         if difference := identity.first_difference(stored["cases"], study):
             return difference
-        self._mark = identity.digest(stored["cases"])
+        self._mark = stored["mark"]  # step = 1 and step = 1.0 are one study with two digests
         for name, (versions, code) in programs.items():
             old_versions, old_code = stored["programs"].get(name, (None, None))
             if old_versions == versions and old_code != code:
@@ -194,5 +203,5 @@ def _piece(facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> Piece:
 
 def _fits(job: Job, leaves: list[np.ndarray]) -> bool:
     """Another machine may have used other tiles."""
-    blank = jax.tree.leaves(blank_progress(job))
+    blank = blank_progress(job)
     return [(x.shape, x.dtype) for x in blank] == [(x.shape, x.dtype) for x in leaves]

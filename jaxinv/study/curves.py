@@ -107,6 +107,8 @@ def _within_case(case: xr.Dataset, x: str | None) -> Panel:
         if name in values:
             others = ", ".join(f"{k}={value}" for k, value in values.items() if k != name)
             label = str(one["family"].item()) + (f"({others})" if others else "")
+        elif (case["family"] == label).sum() > 1:
+            label = f"{label}, not swept"
         points[label].append(_Point(values.get(name, np.nan), one.isel(t=-1)))
     return Panel(heading, name, _curves(points))
 

@@ -23,7 +23,6 @@ class Study(NamedTuple):
     """`single` marks a study of one `[problem]` with no sweep, whose file holds a Dataset."""
 
     name: str
-    description: str
     cases: dict[str, Case]
     single: bool
 
@@ -65,7 +64,7 @@ def read_study(study: str | os.PathLike[str]) -> Study:
     }
     check_results_fit(cases.values())
     single = single and "sweep" not in table["problem"]
-    return Study(path.stem, str(table.get("description", "")), cases, single)
+    return Study(path.stem, cases, single)
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxinv.components import is_component, parameters
+from jaxinv.components import is_component, parameters, plain_array
 
 _LISTED_ENTRIES = 1000
 
@@ -34,7 +34,7 @@ def describe(value: Any) -> Any:
     if callable(value):
         named = {"function": getattr(value, "__qualname__", type(value).__name__)}
         return named | _source(value) | _enclosed(value)
-    array = np.asarray(value)
+    array = np.asarray(plain_array(value))
     if array.dtype.kind not in "biuf":
         return type(value).__name__
     if array.size <= _LISTED_ENTRIES:
@@ -43,17 +43,20 @@ def describe(value: Any) -> Any:
 
 
 def title(value: Any) -> str:
-    """Return a short form such as `Segments(dim=20)`, without arrays or defaults."""
-    shown = []
+    """Return a short form such as `Segments(dim=20)`."""
+    return f"{type(value).__name__}({', '.join(shown_fields(value).values())})"
+
+
+def shown_fields(value: Any) -> dict[str, str]:
+    """Return a text for each field but arrays and defaults, with the components last."""
+    plain, nested = {}, {}
     for name in parameters(type(value)):
-        field = getattr(value, name)
-        if is_component(field) and name == "agent" and type(field).__name__ == "Optimal":
-            continue
-        if is_component(field):
-            shown.append(title(field))
-        elif isinstance(field, int | float | str) and field != getattr(type(value), name, None):
-            shown.append(f"{name}={field}")
-    return f"{type(value).__name__}({', '.join(sorted(shown, key=lambda text: '(' in text))})"
+        field, default = getattr(value, name), getattr(type(value), name, None)
+        if is_component(field) and type(field) is not type(default):
+            nested[name] = title(field)
+        elif isinstance(field, int | float | str) and field != default:
+            plain[name] = f"{name}={field:.6g}" if isinstance(field, float) else f"{name}={field}"
+    return plain | nested
 
 
 def _enclosed(function: Any, depth: int = 5) -> dict[str, Any]:
@@ -65,6 +68,23 @@ def _enclosed(function: Any, depth: int = 5) -> dict[str, Any]:
                 inner = {"": item} if isinstance(item, float) else _enclosed(item, depth - 1)
                 found |= {f"{name}[{k}] {key}".strip(): number for key, number in inner.items()}
     return found
+
+
+def describe_solver(function: Any, depth: int = 5) -> Any:
+    """Describe host code, which no trace sees: its source, and the helpers and constants it names.
+
+    Lists and dictionaries are left out, since a solver may keep a cache in them.
+    """
+    if not inspect.isfunction(function) or not depth:
+        return describe(function)
+    found = inspect.getclosurevars(function)
+    named = dict(sorted({**found.globals, **found.nonlocals}.items()))
+    return _source(function) | {
+        name: describe_solver(value, depth - 1)
+        for name, value in (named | {"defaults": function.__defaults__ or ()}).items()
+        if isinstance(value, int | float | str | tuple | np.ndarray | np.number)
+        or (inspect.isfunction(value) and value.__module__ == function.__module__)
+    }
 
 
 def _source(code: Any) -> dict[str, str | None]:

@@ -19,6 +19,7 @@ from jaxinv.study.plot import plot, plot_distribution
 from jaxinv.study.summary import summary
 
 RESULT, SUMMARY, PLOT, CHECKPOINT = "result.nc", "summary.csv", "regret.png", "checkpoint"
+DIFFERENCES, DISTRIBUTION = "differences.csv", "distribution.png"
 REMEDY = "choose another --out, or pass --overwrite"
 
 
@@ -48,6 +49,18 @@ def require_no_other_study(folder: Path, study: Study) -> None:
     require(not difference, f"{folder} holds a different study, in which {difference}; {REMEDY}.")
 
 
+def require_no_other_report(folder: Path, result: Any) -> None:
+    table = folder / SUMMARY
+    same = not table.exists() or table.read_bytes() == _as_csv(summary(result))
+    require(same, f"{table} is of another result; {REMEDY}.")
+
+
+def remove_report(folder: Path) -> None:
+    """Delete what `write_report` drew from an earlier result."""
+    for name in (DIFFERENCES, DISTRIBUTION):
+        (folder / name).unlink(missing_ok=True)
+
+
 def write_summary(result: Any, folder: Path, quantiles: Sequence[float] | None = None) -> str:
     """Write the table and the plot, and return the table as text."""
     write_figure(plot(result, quantiles=quantiles), folder / PLOT)
@@ -58,22 +71,27 @@ def write_report(result: Any, folder: Path, against: str | None, quantiles: Any)
     """Write those and the distribution of final regret, and any paired differences."""
     differences = None if against is None else compare(result, against)
     text = write_summary(result, folder, quantiles)
-    write_figure(plot_distribution(result), folder / "distribution.png")
+    write_figure(plot_distribution(result), folder / DISTRIBUTION)
     if differences is None:
         return text
     heading = f"Final regret minus that of {against}, with 95% intervals:"
-    return f"{text}\n\n{heading}\n{write_table(differences, folder / 'differences.csv')}"
+    return f"{text}\n\n{heading}\n{write_table(differences, folder / DIFFERENCES)}"
 
 
-def write_table(table: pd.DataFrame, path: Path) -> str:
-    """Write a CSV in which a spreadsheet takes no label for a formula. Return it for printing."""
+def _as_csv(table: pd.DataFrame) -> bytes:
+    """Write a table so that a spreadsheet takes no label for a formula."""
 
     def as_text(cell: Any) -> Any:
         formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{cell}" if formula else cell
 
+    return table.reset_index().map(as_text).rename(columns=as_text).to_csv(index=False).encode()
+
+
+def write_table(table: pd.DataFrame, path: Path) -> str:
+    """Write a CSV file, and return the table for printing."""
     with replacing(path) as draft:
-        table.reset_index().map(as_text).rename(columns=as_text).to_csv(draft, index=False)
+        draft.write_bytes(_as_csv(table))
     return table.to_string(
         float_format=lambda x: f"{x:.2f}" if abs(x) >= 10 else f"{x:#.4g}", na_rep="-"
     )

@@ -9,9 +9,13 @@ import jax
 import jax.numpy as jnp
 
 from jaxinv import __version__
+from jaxinv.components import cast
 from jaxinv.engine import tile
+from jaxinv.engine.game import Game
 from jaxinv.engine.strategy import Strategy
+from jaxinv.sets import Callback
 from jaxinv.study.case import Job
+from jaxinv.study.describe import describe_solver
 
 
 def without_trials(configuration: Mapping[str, Any]) -> dict[str, Any]:
@@ -61,6 +65,13 @@ def program_digest(job: Job) -> tuple[str, str]:
         first, _ = tile.start(setup, match, keys)
         return tile.advance(setup, match, keys, first, one - 1, one[None], 1)
 
+    def first_scene(match: tile.Match) -> Any:
+        key = jax.random.key(0, impl="threefry2x32")
+        return Game.set_up(*cast(match[:2]), key).deal(jnp.array(1))
+
     with jax.enable_x64(job.dtype == "float64"):
         text = jax.jit(one_round).lower(job.match).as_text()
-    return f"jaxinv {__version__}, jax {jax.__version__}", digest(text)
+        scene = jax.eval_shape(first_scene, job.match)
+    parts = jax.tree.leaves(scene, is_leaf=lambda part: isinstance(part, Callback))
+    solvers = [describe_solver(part.solve) for part in parts if isinstance(part, Callback)]
+    return f"jaxinv {__version__}, jax {jax.__version__}", digest([text, solvers])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxinv.components import cast
+from jaxinv.components import cast, is_key, plain_array
 from jaxinv.engine import tile
 from jaxinv.engine.compiler import tuned_jit
 from jaxinv.engine.simulate import keys_of
@@ -59,11 +59,23 @@ def play_pieces(job: Job, positions: Sequence[Position]) -> list[Piece]:
     return pieces
 
 
-def blank_progress(job: Job) -> Any:
-    """Return the shapes of a tile's progress."""
+def blank_progress(job: Job) -> list[Any]:
+    """Return the shapes of a position's progress."""
     keys = keys_of(job.seed, np.arange(job.setup.strategy.tile))
     with jax.enable_x64(job.dtype == "float64"):
-        return jax.eval_shape(lambda match: tile.start(job.setup, match, keys)[0], job.match)
+        return jax.eval_shape(lambda match: _flat(tile.start(job.setup, match, keys)[0]), job.match)
+
+
+def _flat(progress: tile.Progress) -> list[Any]:
+    return [plain_array(leaf) for leaf in jax.tree.leaves(progress)]
+
+
+def _unflat(like: tile.Progress, arrays: list[Any]) -> tile.Progress:
+    leaves = (
+        jax.random.wrap_key_data(array, impl=jax.random.key_impl(leaf)) if is_key(leaf) else array
+        for leaf, array in zip(jax.tree.leaves(like), arrays, strict=True)
+    )
+    return jax.tree.unflatten(jax.tree.structure(like), leaves)
 
 
 def _play(job: Job, position: Position, device: Any) -> Piece:
@@ -86,11 +98,9 @@ def _play(job: Job, position: Position, device: Any) -> Piece:
         held[device] = jax.device_put(job.match)
     keys = keys_of(job.seed, position.first + np.arange(job.setup.strategy.tile))
     fixed = job.setup, held[device], keys
-    if position.progress is None or "structure" not in held:
-        progress = _start(*fixed)[0]
-        held["structure"] = jax.tree.structure(progress)
+    progress, truth = _start(*fixed)
     if position.progress is not None:
-        progress = jax.tree.unflatten(held["structure"], position.progress)
+        progress = _unflat(progress, position.progress)
 
     clock = time.perf_counter()
     progress, reports = _advance(*fixed, progress, played, stops, len(due) + 1)
@@ -99,9 +109,9 @@ def _play(job: Job, position: Position, device: Any) -> Piece:
     if end == rounds:
         final = {name: by_setting(value, 1) for name, value in _final(job, progress).items()}
         if "truth" in job.setup.keep:
-            final["truth"] = np.asarray(_start(*fixed)[1])[None]
+            final["truth"] = np.asarray(truth)[None]
     stride = min((end - played) * SECONDS_A_CALL / seconds, 16 * position.stride, 2 * rounds)
-    leaves = jax.tree.leaves(progress) if end < rounds else None
+    leaves = _flat(progress) if end < rounds else None
     reached = Position(position.first, end, leaves, max(tile.BLOCK, int(stride)))
     return Piece(reached, played, seconds, offset, recorded, final)
 

@@ -29,7 +29,7 @@ class Gatherer:
     """One case's arrays, over learner and trial, as they fill."""
 
     def __init__(self, case: Case) -> None:
-        self.case = case
+        self.case, self.configuration = case, json.dumps(case.configuration())
         self.recorded: dict[str, np.ndarray] = {}
         self.final: dict[str, np.ndarray] = {}
 
@@ -58,7 +58,7 @@ class Gatherer:
             arrays[name] = np.empty(shape, float if like.dtype.kind == "f" else np.int64)
         return arrays[name]
 
-    def dataset(self) -> xr.Dataset:
+    def dataset(self, platform: str) -> xr.Dataset:
         case, failed_at = self.case, self.final["failed_at"]
         variables: dict[str, Any] = {}
         for name in sorted(self.recorded, key=lambda name: (*_ORDER, name).index(name)):
@@ -84,8 +84,8 @@ class Gatherer:
         attrs = {
             "problem": title(case.problem),
             **{name: getattr(case, name) for name in ("rounds", "trials", "seed")},
-            "configuration": json.dumps(case.configuration()),
-            "platform": jax.default_backend(),
+            "configuration": self.configuration,
+            "platform": platform,
             "format_version": FORMAT_VERSION,
         }
         if floor := getattr(case.problem, "lower_bound", lambda rounds: None)(case.rounds):

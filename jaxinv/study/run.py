@@ -124,7 +124,7 @@ def run_cases(
             trials = min(job.setup.strategy.tile, cases[jobs[job]].trials - piece.position.first)
             bar.update((piece.position.played - piece.began) * trials * len(job.labels))
 
-    datasets = {label: gatherer.dataset() for label, gatherer in gatherers.items()}
+    datasets = {label: gatherer.dataset(executor.platform) for label, gatherer in gatherers.items()}
     result = as_tree(datasets) if tree else next(iter(datasets.values()))
     for gatherer in gatherers.values():
         if failure := gatherer.first_failure():

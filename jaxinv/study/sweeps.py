@@ -3,14 +3,14 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from jaxinv.checks import require, require_known
 from jaxinv.components import is_component, parameters
-from jaxinv.study.describe import describe, title
+from jaxinv.study.describe import describe, shown_fields, title
 
 T = TypeVar("T")
 
@@ -35,16 +35,22 @@ def sweep(component: T, **grid: Iterable[Any]) -> dict[str, T]:
     {'OGD(step=0.01)': OGD(step=0.01), 'OGD(step=0.04)': OGD(step=0.04)}
     """
     require(is_component(component), "sweep needs a learner or a problem, such as OGD().")
-    swept = {}
-    for label, setting in settings(type(component).__name__, grid).items():
+    varied = {name.partition(".")[0] for name in grid}
+    fixed, swept = (
+        [text for name, text in shown_fields(component).items() if name not in varied],
+        {},
+    )
+    for label, setting in settings(type(component).__name__, grid, fixed).items():
         swept[label] = component
         for name, value in setting.items():
             swept[label] = _replace(swept[label], name, value)
     return swept
 
 
-def settings(family: str, grid: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """Label each combination of a grid's values."""
+def settings(
+    family: str, grid: Mapping[str, Any], fixed: Sequence[str] = ()
+) -> dict[str, dict[str, Any]]:
+    """Label each combination of a grid's values. `fixed` tells the base from others of its kind."""
     require(grid, f"The sweep of {family} needs a parameter and its values.")
     columns = {}
     for name, values in grid.items():
@@ -62,26 +68,34 @@ def settings(family: str, grid: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     for texts, values in zip(
         *(itertools.product(*c) for c in (shown, columns.values())), strict=True
     ):
-        label = Label(f"{family}({', '.join(texts)})")
+        label = Label(f"{family}({', '.join([*fixed, *texts])})")
         setting = dict(zip(columns, values, strict=True))
-        label.family, label.swept = family, {name: _plain(v) for name, v in setting.items()}
+        label.family = f"{family}({', '.join(fixed)})" if fixed else family
+        label.swept = {
+            name: describe(value) if _is_number(value) else text.partition("=")[2]
+            for name, value, text in zip(columns, values, texts, strict=True)
+        }
         labelled[label] = setting
     return labelled
 
 
 def _shown(values: list[Any], name: str) -> list[str]:
-    """Show numbers to six digits, unless it takes more to tell them apart."""
-    plain = list(map(_plain, values))
-    texts = [f"{value:.6g}" if isinstance(value, float) else str(value) for value in plain]
-    texts = texts if len(set(texts)) == len(texts) else list(map(str, plain))
-    require(len(set(texts)) == len(texts), f"The sweep over {name} repeats a value.")
-    return [f"{name}={text}" for text in texts]
+    """Show values briefly, unless it takes more to tell them apart."""
+    full = [str(describe(value)) for value in values]
+    require(len(set(full)) == len(full), f"The sweep over {name} repeats a value.")
+    brief = [
+        title(value)
+        if is_component(value)
+        else f"{value:.6g}"
+        if isinstance(value, float)
+        else text
+        for value, text in zip(values, full, strict=True)
+    ]
+    return [f"{name}={text}" for text in (brief if len(set(brief)) == len(brief) else full)]
 
 
-def _plain(value: Any) -> Any:
-    """Return a number, or else text."""
-    value = title(value) if is_component(value) else describe(value)
-    return value if isinstance(value, int | float) and not isinstance(value, bool) else str(value)
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float | np.number) and not isinstance(value, bool)
 
 
 def _replace(component: Any, path: str, value: Any) -> Any:
