@@ -14,15 +14,17 @@ _TINY = 32
 
 
 def sherman_morrison(inverse: Array, v: Array, weight: Array | float = 1.0) -> tuple[Array, Array]:
-    """Given M = A⁻¹, return M′ = (A + weight·vvᵀ)⁻¹ and M′v.
+    """Given M = A⁻¹, return M′ = (A + weight·vvᵀ)⁻¹ and M′v. M and `weight` may be stacks.
 
     >>> sherman_morrison(jnp.eye(2), jnp.array([1.0, 0.0]))[0].tolist()
     [[0.5, 0.0], [0.0, 1.0]]
     """
-    h = inverse @ v
-    shrink = 1 / (1 + weight * (v @ h))
+    # M is symmetric, so either order will do. Each is the faster in its case.
+    h = v @ inverse if inverse.ndim == 2 else inverse @ v
+    shrink = (1 / (1 + weight * (h @ v)))[..., None]
+    scale = jnp.asarray(weight)[..., None] * shrink
     # Scaling hhᵀ as a whole keeps M exactly symmetric.
-    return inverse - jnp.outer(h, h) * (weight * shrink), h * shrink
+    return inverse - h[..., :, None] * h[..., None, :] * scale[..., None], h * shrink
 
 
 def turn_first_axis(axis: Array, x: Array) -> Array:

@@ -91,7 +91,7 @@ def fit(
     data = prepare(rows, layout, constants, drop_invalid)
     del rows
     count = len(data.starts)
-    shuffles = shuffles or (32 if count <= 100_000 else 4)
+    shuffles = shuffles or min(32, max(2, 2_000_000 // count))
     check_memory(12 * shuffles * count, "The shuffles", "use fewer of them")
 
     rng = np.random.default_rng(seed)

@@ -11,7 +11,7 @@ _LEAST_LANES, _MOST_LANES = 64, 512
 _TILE_BYTES = 2**17
 _CACHE_BYTES = 2**20
 _GPU_TILE_BYTES, _GPU_LANES = 2**28, 2**17
-_MOST_ALONE = 32
+_MOST_ALONE = 64
 # A tile can pause only every few hundred rounds, which must not take long.
 _TILE_WORK = 2**24
 _WINDOW = 64
@@ -47,7 +47,7 @@ def choose_strategy(
     skips = getattr(learner, "skips_correct_rounds", False)
     rate = problem.mistake_rate(rounds) if skips else 1.0
     alone = min(
-        _power_of_two(trials // 4),
+        _power_of_two(trials // 8),
         _power_of_two(2 * _CACHE_BYTES // size),
         _MOST_ALONE,
         _power_of_two(_TILE_WORK // work),

@@ -2,7 +2,7 @@
 
 import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -70,12 +70,14 @@ def _flat(progress: tile.Progress) -> list[Any]:
     return [plain_array(leaf) for leaf in jax.tree.leaves(progress)]
 
 
-def _unflat(like: tile.Progress, arrays: list[Any]) -> tile.Progress:
-    leaves = (
-        jax.random.wrap_key_data(array, impl=jax.random.key_impl(leaf)) if is_key(leaf) else array
-        for leaf, array in zip(jax.tree.leaves(like), arrays, strict=True)
-    )
-    return jax.tree.unflatten(jax.tree.structure(like), leaves)
+def _unflattener(like: tile.Progress) -> Callable[[list[Any]], tile.Progress]:
+    leaves, structure = jax.tree.flatten(like)
+    kinds = [jax.random.key_impl(leaf) if is_key(leaf) else None for leaf in leaves]
+
+    def restore(array: Any, kind: Any) -> Any:
+        return array if kind is None else jax.random.wrap_key_data(array, impl=kind)
+
+    return lambda arrays: jax.tree.unflatten(structure, map(restore, arrays, kinds))
 
 
 def _play(job: Job, position: Position, device: Any) -> Piece:
@@ -98,9 +100,11 @@ def _play(job: Job, position: Position, device: Any) -> Piece:
         held[device] = jax.device_put(job.match)
     keys = keys_of(job.seed, position.first + np.arange(job.setup.strategy.tile))
     fixed = job.setup, held[device], keys
-    progress, truth = _start(*fixed)
+    if position.progress is None or "unflatten" not in held:
+        progress = _start(*fixed)[0]
+        held["unflatten"] = _unflattener(progress)
     if position.progress is not None:
-        progress = _unflat(progress, position.progress)
+        progress = held["unflatten"](position.progress)
 
     clock = time.perf_counter()
     progress, reports = _advance(*fixed, progress, played, stops, len(due) + 1)
@@ -109,8 +113,8 @@ def _play(job: Job, position: Position, device: Any) -> Piece:
     if end == rounds:
         final = {name: by_setting(value, 1) for name, value in _final(job, progress).items()}
         if "truth" in job.setup.keep:
-            final["truth"] = np.asarray(truth)[None]
-    stride = min((end - played) * SECONDS_A_CALL / seconds, 16 * position.stride, 2 * rounds)
+            final["truth"] = np.asarray(_start(*fixed)[1])[None]
+    stride = min((end - played) * SECONDS_A_CALL / seconds, 64 * position.stride, 2 * rounds)
     leaves = _flat(progress) if end < rounds else None
     reached = Position(position.first, end, leaves, max(tile.BLOCK, int(stride)))
     return Piece(reached, played, seconds, offset, recorded, final)

@@ -59,8 +59,7 @@ class MetaGrad:
         g, etas = feedback.gradient, self.rates(spec)
         _, gammas, _ = ONS(etas).constants(spec)
         gains = etas * ((self.predict(spec, state)[None] - state.experts.w) @ g)
-        teach = jax.vmap(newton_step, (0, None, 0, 0))
-        y, inverses = teach(state.experts, g, etas * (1 - 2 * gains), gammas)
+        y, inverses = newton_step(state.experts, g, etas * (1 - 2 * gains), gammas)
 
         def project_each() -> Array:
             return lax.map(

@@ -20,7 +20,7 @@ class NewtonState(NamedTuple):
 def newton_step(state: NewtonState, g: Array, scale: Any, gamma: Any) -> NewtonState:
     """Step against the gradient q = scale·g of an exp-concave loss. The projection is to follow."""
     inverse, direction = sherman_morrison(state.inverse, g, scale**2)
-    return NewtonState(state.w - scale / gamma * direction, inverse)
+    return NewtonState(state.w - jnp.asarray(scale / gamma)[..., None] * direction, inverse)
 
 
 @component

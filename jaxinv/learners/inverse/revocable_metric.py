@@ -80,7 +80,7 @@ class RevocableMetric:
             (state, jnp.where(mistake, alpha, jnp.zeros(()))),
         )
         k = state.mistakes + mistake.astype(int)
-        size = v @ (state.inverse @ v)
+        size = v @ state.inverse @ v
         grows = size > (k.astype(float) + 1) ** -4
         inverse, _ = sherman_morrison(state.inverse, v, jnp.where(grows, 1 / (8 * size), 0))
         # Row `alive` is free, so it may be written whether or not it comes into use.

@@ -40,7 +40,7 @@ class VariableMetric:
     def update(self, spec: Spec, state: NewtonState, feedback: InverseFeedback) -> NewtonState:
         n, v = spec.domain.dim, unit_cut(feedback)
         tau, alpha = 1 / (6 * n), spec.domain.largest_norm / (2 * math.sqrt(3) * n)
-        s = jnp.sqrt(v @ (state.inverse @ v))
+        s = jnp.sqrt(v @ state.inverse @ v)
         inverse, direction = sherman_morrison(state.inverse, v, jnp.where(s > 0, tau / s, 0))
         return NewtonState(state.w + alpha * direction, inverse)
 
