@@ -139,7 +139,7 @@ def time_observed(
     def step(state: object, row: tuple) -> tuple:
         offered, (w, state) = ji.sets.Finite(row[0]), learner.act(spec, state, None)
         feedback = inverse_feedback(offered, row[1], offered.argmax(w), row[2])
-        return learner.update(spec, state, feedback), w
+        return learner.update(spec, state, feedback), (w, feedback.suggested)
 
     def one_by_one(state: object = learner.init(spec)) -> None:
         for row in singly:
@@ -148,7 +148,7 @@ def time_observed(
 
     singly = list(zip(*(column[:200] for column in rows), strict=True))
     scan = jax.jit(lambda rows: jax.lax.scan(step, learner.init(spec), rows)[1])
-    plain = measure(lambda: scan(rows).block_until_ready())[0]
+    plain = measure(lambda: jax.block_until_ready(scan(rows)))[0]
     options = {"gradient_bound": spec.gradient_bound}
     ours = measure(lambda: ji.replay(learner, ji.sets.Finite(rows[0]), rows[1], **options))[0]
     single = measure(one_by_one)[0] / len(singly)

@@ -1,5 +1,6 @@
 """One trial's game: its random streams, and the round that every strategy plays."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -111,3 +112,15 @@ class Settings(NamedTuple):
         if self.numbers is None:
             return function(self.learners, *theirs)
         return lax.map(lambda args: function(*args[1:]), (self.numbers, self.learners, *theirs))
+
+    def update(self, function: Callable[[Any, Player], Player], players: Player) -> Player:
+        """Do as `map` does, but in place, which spares each round a copy of all states."""
+        if self.numbers is None:
+            return function(self.learners, players)
+
+        def one(k: Array, players: Player) -> Player:
+            own = jax.tree.map(lambda stack: stack[k], (self.learners, players))
+            put = functools.partial(lax.dynamic_update_index_in_dim, index=k, axis=0)
+            return jax.tree.map(put, players, function(*own))
+
+        return lax.fori_loop(0, len(self.numbers), one, players)

@@ -21,7 +21,7 @@ def lock_step(
     def play(round: Array, carry: tuple[Player, Scores]) -> tuple[Player, Scores]:
         players, dealt = carry
         scene, scores = game.deal(round)
-        players = settings.map(
+        players = settings.update(
             lambda learner, one: game.play(learner, one, scene, round, branch), players
         )
         return players, add(dealt, scores)

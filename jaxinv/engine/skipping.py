@@ -54,7 +54,7 @@ def skip_through(
             window,
         )
         end = jnp.minimum(stop, window.rounds[-1])
-        players = settings.map(
+        players = settings.update(
             lambda learner, player: _play_mistakes(game, learner, player, window, played, end),
             players,
         )

@@ -14,7 +14,8 @@ _GPU_TILE_BYTES, _GPU_LANES = 2**28, 2**17
 _MOST_ALONE = 64
 # A tile can pause only every few hundred rounds, which must not take long.
 _TILE_WORK = 2**24
-_WINDOW = 64
+# Comparing points vectorises only over 64 rounds. A set with a cheaper test does best with fewer.
+_WINDOW, _SHORT_WINDOW = 64, 48
 _WINDOW_BYTES = 2**23
 # What a round costs a trial that plays alone, beyond its arithmetic, in operations of a lane.
 _ROUND_OVERHEAD = 8000
@@ -58,8 +59,9 @@ def choose_strategy(
         lanes = min(lanes, max(padded, 16))
         estimates[Strategy(lanes, True)] = (_ROUND_OVERHEAD + lanes * work) / min(lanes, trials)
     if rate < 1 and max(costs.scene, costs.scratch) * _WINDOW <= _WINDOW_BYTES:
-        rejudging = costs.screening * (1 + rate * _WINDOW) + _ROUND_OVERHEAD / _WINDOW * 4
-        estimates[Strategy(alone, False, _WINDOW)] = rejudging + rate * (_ROUND_OVERHEAD + work)
+        window = _SHORT_WINDOW if costs.screening < costs.judging else _WINDOW
+        rejudging = costs.screening * (1 + rate * window) + _ROUND_OVERHEAD / 16
+        estimates[Strategy(alone, False, window)] = rejudging + rate * (_ROUND_OVERHEAD + work)
     return min(estimates, key=lambda strategy: estimates[strategy])
 
 
