@@ -188,10 +188,13 @@ def plain_array(leaf: Any) -> Any:
 
 
 def settled(tree: T) -> T:
-    """Turn concrete arrays into NumPy's, which keep their precision when `on_host` ends."""
+    """Copy concrete arrays into NumPy's, which keep their precision when `on_host` ends.
+
+    JAX caches an array's conversion by its identity, so two precisions must not share one.
+    """
 
     def one(leaf: Any) -> Any:
-        concrete = isinstance(leaf, jax.Array) and not is_traced(leaf) and not is_key(leaf)
-        return np.asarray(leaf) if concrete else leaf
+        concrete = isinstance(leaf, jax.Array | np.ndarray) and not is_traced(leaf)
+        return np.array(leaf) if concrete and not is_key(leaf) else leaf
 
     return jax.tree.map(one, tree)

@@ -8,6 +8,7 @@ import jaxinv as ji
 from jaxinv.engine.strategy import Strategy
 from jaxinv.learners import OGD, ONS
 from jaxinv.problems import Adversary, Boxes, FiniteSets, Inverse, Segments
+from jaxinv.study.case import make_case
 
 RECORD = [1, 2, 15, 16, 17, 256, 300]
 
@@ -148,3 +149,9 @@ def test_a_jax_without_some_option_still_runs(monkeypatch):
     known = ji.compiler_options()
     monkeypatch.setitem(compiler._CPU_OPTIONS, "xla_no_such_option", True)
     assert compiler._supported_options.__wrapped__() == known
+
+
+def test_jobs_of_different_precisions_share_no_array():
+    case = make_case(Segments(2, truth=[0.6, 0.8]), {"a": OGD(), "b": Perceptron()}, 9, 1)
+    single, double = (jax.tree.leaves(job.match) for job in case.jobs("cpu"))
+    assert not any(a is b for a in single for b in double if isinstance(a, np.ndarray))

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxinv.checks import is_traced, require, whole_number
+from jaxinv.components import settled
 from jaxinv.engine import arguments
 from jaxinv.engine.compiler import tuned_jit
 from jaxinv.engine.costs import measure
@@ -89,7 +90,7 @@ def simulate(
     keys = arguments.check_keys(keys, "keys")
     require(keys.size > 0, "keys must hold at least one key.")
     recorded = arguments.recorded_rounds(record, rounds)
-    return _simulate(arguments.check_keep(keep), match, keys, recorded)
+    return _simulate(arguments.check_keep(keep), settled(match), keys, recorded)
 
 
 @tuned_jit
