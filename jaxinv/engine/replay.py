@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxinv.checks import MATRIX, TrialError, is_traced, require, require_shape
 from jaxinv.components import cast, is_component, validate, validate_as
 from jaxinv.engine import arguments
+from jaxinv.engine.chunks import scan_in_chunks
 from jaxinv.engine.compiler import exact_products, tuned_jit
 from jaxinv.engine.game import Game, Player
 from jaxinv.engine.observed import Observed, largest_residuals, split_by_round
@@ -145,11 +146,14 @@ def _replay(_: None, learner: Learner, feasible: Set, chosen: Array, state: Repl
         player = game.play(learner, player, (set_of(fields), choice), round, branch=True)
         return player, (jnp.where(player.failed_at == 0, player.decision, jnp.nan), player.memory)
 
+    def row_at(k: Array) -> Any:
+        return *jax.tree.map(lambda column: column[k], (rows, chosen)), state.played + 1 + k
+
     first = Player(state.learner, chosen[0], {}, chosen[0], state.failed_at)
-    rounds = state.played + 1 + jnp.arange(len(chosen))
     with jax.default_matmul_precision(exact_products(jax.default_backend())):
-        last, (predictions, suggestions) = lax.scan(play, first, (rows, chosen, rounds))
-    weight = len(chosen) / rounds[-1].astype(float)
+        last, (predictions, suggestions) = scan_in_chunks(play, first, row_at, len(chosen))
+    played = state.played + len(chosen)
+    weight = len(chosen) / played.astype(float)
     average = state.average + weight * (jnp.mean(predictions, axis=0) - state.average)
-    state = ReplayState(last.state, state.spec, rounds[-1], average, state.key, last.failed_at)
+    state = ReplayState(last.state, state.spec, played, average, state.key, last.failed_at)
     return Replay(predictions, suggestions, average, state)

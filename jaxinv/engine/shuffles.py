@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxinv.components import cast, component
+from jaxinv.engine.chunks import scan_in_chunks
 from jaxinv.engine.compiler import exact_products, tuned_jit
 from jaxinv.engine.game import Game, Player
 from jaxinv.engine.observed import Observed
@@ -38,7 +39,7 @@ class ListedLog:
 def replay_shuffles(
     learner: Learner, spec: Spec, log: ListedLog, orders: Any, stops: Any
 ) -> tuple[Array, Array]:
-    """Return the prediction and the mean prediction after `stops[k]` rounds of each order."""
+    """Return the prediction and the mean prediction after each of the increasing `stops`."""
     lanes = len(orders) >= _LANES_FROM and spec.domain.dim <= _LANES_UP_TO_DIM
     strategy = Strategy(len(orders), lanes, 0, exact_products(jax.default_backend()))
     return _replay_shuffles(strategy, learner, spec, log, orders, stops)
@@ -52,16 +53,22 @@ def _replay_shuffles(
     key, nothing = jax.random.key(0, impl="threefry2x32"), jnp.zeros(spec.domain.dim)
     game = Game(Observed(), spec, None, None, key, key)
 
-    def one_order(order: Array) -> tuple[Array, Array]:
-        def play(t: Array, player: Player) -> Player:
-            return game.play(learner, player, log.scene(order[t]), t + 1, not strategy.lanes)
+    def play(carry: tuple[Any, ...], row: tuple[Any, Array]) -> tuple[tuple[Any, ...], None]:
+        player, k, estimates = carry
+        scene, round = row
+        player = game.play(learner, player, scene, round, not strategy.lanes)
 
-        def to_stop(player: Player, span: tuple[Array, Array]) -> tuple[Player, Any]:
-            player = lax.fori_loop(*span, play, player)
+        def record() -> tuple[Array, Array]:
             latest, _ = learner.act(spec, player.state, key)
-            return player, (latest, (player.scores["decision"] + latest) / (span[1] + 1))
+            mean = (player.scores["decision"] + latest) / (round + 1)
+            return k + 1, lax.dynamic_update_index_in_dim(estimates, jnp.stack([latest, mean]), k, 0)
 
-        first = Player(learner.init(spec), nothing, {"decision": nothing}, None, jnp.zeros((), int))
-        return lax.scan(to_stop, first, (jnp.append(0, stops[:-1]), stops))[1]
+        return (player, *lax.cond(round == stops[k], record, lambda: (k, estimates))), None
+
+    def one_order(order: Array) -> tuple[Array, Array]:
+        player = Player(learner.init(spec), nothing, {"decision": nothing}, None, jnp.array(0))
+        first = player, jnp.array(0), jnp.zeros((len(stops), 2, len(nothing)))
+        last, _ = scan_in_chunks(play, first, lambda t: (log.scene(order[t]), t + 1), len(order))
+        return last[2][:, 0], last[2][:, 1]
 
     return each_trial(one_order, strategy)(orders)

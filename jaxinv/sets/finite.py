@@ -11,7 +11,7 @@ from jaxinv.components import component
 from jaxinv.protocols import same_point
 
 # Padding may hold anything, so `check` tests only the available rows.
-_Points = Annotated[Any, Rule("a non-empty matrix with one point a row", np.isreal, rank=2)]
+_Points = Annotated[Any, Rule("a non-empty matrix with one point a row", lambda _: True, rank=2)]
 
 
 def listed_points(feasible: Any, who: str) -> tuple[Array, Array]:
@@ -64,7 +64,8 @@ class Finite:
         if not is_traced(self):
             mask = np.asarray(mask, bool)
             require(mask.any(-1).all(), "Finite.mask leaves no point, so the set is empty.")
-            usable = np.isfinite(self.points).all(-1) | ~mask
+            usable = np.isfinite(self.points)
+            usable = usable if self.mask is None else usable | ~mask[..., None]
             require(usable.all(), "Finite.points must be finite wherever the mask allows them.")
 
 
