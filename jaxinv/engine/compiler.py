@@ -6,8 +6,7 @@ from typing import Any
 
 import jax
 import jaxlib.version
-
-from jaxinv.checks import is_traced
+from jax.extend.core import get_opaque_trace_state
 
 # We give each core its own tile, and reductions that are split into trees do not vectorise.
 _SKIPPED_PASSES = ["cpu-parallel-task-assigner", "tree_reduction_rewriter"]
@@ -68,8 +67,13 @@ def tuned_jit(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def call(static: Any, *args: Any) -> Any:
-        # Inside a caller's jit even a new constant is traced, whatever the arguments are.
-        inside = is_traced((args, jax.device_put(0)))
-        return (nested if inside else outermost())(static, *args)
+        return (nested if _is_tracing() else outermost())(static, *args)
 
     return call
+
+
+def _is_tracing() -> bool:
+    """Return whether a caller's `jit`, `vmap` or other transformation is under way."""
+    current = get_opaque_trace_state()
+    with jax.core.eval_context():
+        return current != get_opaque_trace_state()

@@ -29,9 +29,9 @@ class Backlog:
         self._stride, self._batch = Position(0).stride, 1
         self._compiling = self._compiled = False
 
-    def next_task(self) -> list[Position]:
-        """The first task runs alone, because it compiles."""
-        if self._compiling and not self._compiled:
+    def next_task(self, idle: bool) -> list[Position]:
+        """While the first task may be compiling, a second would wait: give it only to the `idle`."""
+        if self._compiling and not self._compiled and not idle:
             return []
         self._compiling = True
         if self.paused:
@@ -69,10 +69,10 @@ def play_all(
     try:
         while True:
             # With a second task queued for each worker, none idles while a result is stored.
-            room = 2 * executor.width()
-            for backlog in backlogs:
-                while len(running) < room and (positions := backlog.next_task()):
-                    running[executor.submit(backlog.job, positions)] = backlog
+            for idle, room in (False, 2 * executor.width()), (True, executor.width()):
+                for backlog in backlogs:
+                    while len(running) < room and (positions := backlog.next_task(idle)):
+                        running[executor.submit(backlog.job, positions)] = backlog
             if not running:
                 return
             # The timeout lets workers that have just arrived get work.
