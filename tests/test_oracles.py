@@ -12,6 +12,7 @@ from support import PUBLIC_DATA, in_float64, needs_public_data
 
 from jaxinv.engine.lanes import across_lanes
 from jaxinv.sets import Box, Finite, Knapsack, Mapped, Paths, Segment, Simplex, TopK
+from jaxinv.sets.ranking import greedy_shares
 
 DIM = 6
 BINARY = np.array(list(itertools.product([1.0, 0.0], repeat=DIM)))
@@ -32,10 +33,37 @@ def test_top_k(c, k):
     np.testing.assert_array_equal(argmax(TopK(DIM, k), c), max(listed, key=c.dot))
 
 
-def test_many_items_are_sorted(x64):
-    c = np.random.default_rng(0).integers(-9, 9, 500).astype(float)
-    best = np.flatnonzero(argmax(TopK(500, 40), c))
-    np.testing.assert_array_equal(best, np.sort(np.argsort(-c, kind="stable")[:40]))
+MERITS = {
+    "tied": lambda rng, n: rng.integers(-3, 4, n).astype(float),
+    "distinct": lambda rng, n: rng.standard_normal(n),
+    "equal": lambda rng, n: np.zeros(n),
+    "far apart": lambda rng, n: 10.0 ** rng.uniform(-300, 300, n),
+    "adjacent": lambda rng, n: 1 + rng.permutation(n) * 2.0**-52,
+    "infinite": lambda rng, n: rng.choice([-np.inf, -1, 1, np.inf], n),
+}
+
+
+@pytest.mark.parametrize("kind", MERITS)
+@given(st.sampled_from([9, 70]), st.integers(0, 10**6).map(np.random.default_rng))
+@in_float64
+def test_greedy_shares_follow_a_stable_sort(kind, n, rng):
+    merit, weights = MERITS[kind](rng, n), rng.integers(0, 4, n).astype(float)
+    room = capacity = rng.integers(0, 2 * weights.sum() + 4) / 2
+    expected = np.ones(n)
+    for item in np.argsort(-merit, kind="stable"):
+        if weights[item]:
+            expected[item] = np.clip(room / weights[item], 0, 1)
+        room -= weights[item]
+    np.testing.assert_allclose(jax.jit(greedy_shares)(merit, weights, capacity), expected)
+
+
+def test_top_k_of_many_items_across_lanes(x64):
+    objectives = np.random.default_rng(0).integers(-99, 99, (8, 500)).astype(float)
+    ranks = np.argsort(np.argsort(-objectives, kind="stable"))
+    region = TopK(500, 40)
+    np.testing.assert_array_equal(across_lanes(region.argmax, 0)(objectives), ranks < 40)
+    second = across_lanes(region.runner_up, 0)(objectives)
+    np.testing.assert_array_equal(second, (ranks < 39) | (ranks == 40))
 
 
 @settings(max_examples=100)
@@ -45,6 +73,8 @@ def test_knapsacks(c, weights, halves):
     room = halves / 2
     whole = argmax(Knapsack(weights, room, max_capacity=12), c)
     assert_best(whole, BINARY[BINARY @ weights <= room], c)
+    # With fewer subsets than capacity, all are tried.
+    np.testing.assert_array_equal(argmax(Knapsack(weights, room, max_capacity=2**DIM), c), whole)
     parts = argmax(Knapsack(weights, room, divisible=True), c)
     best = optimize.linprog(-c, weights[None], [room], bounds=(0, 1))
     assert parts @ c == pytest.approx(-best.fun)

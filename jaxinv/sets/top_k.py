@@ -6,7 +6,7 @@ from jax import Array
 from jaxinv.checks import Count, require
 from jaxinv.components import component
 from jaxinv.protocols import OUTSIDE
-from jaxinv.sets.ranking import weight_ahead
+from jaxinv.sets.ranking import greedy_shares
 
 
 @component
@@ -21,20 +21,20 @@ class TopK:
     k: Count
 
     def argmax(self, c: Array) -> Array:
-        return (self._ranks(c) < self.k).astype(float)
+        return self._best(c, self.k)
 
     def runner_up(self, c: Array) -> Array:
-        ranks = self._ranks(c)
-        last = min(self.k, self.dim - 1)
-        return ((ranks < self.k - 1) | (ranks == last)).astype(float)
+        if self.k == self.dim:
+            return self.argmax(c)
+        return self._best(c, self.k - 1) + self._best(c, self.k + 1) - self.argmax(c)
 
     def contains(self, point: Array) -> Array:
         """Mixtures of the subsets count as inside."""
         sums = jnp.abs(jnp.sum(point) - self.k) <= OUTSIDE * self.k
         return sums & jnp.all(jnp.abs(point - 0.5) <= 0.5 + OUTSIDE)
 
-    def _ranks(self, c: Array) -> Array:
-        return weight_ahead(jnp.asarray(c), jnp.ones(self.dim))
+    def _best(self, c: Array, count: int) -> Array:
+        return greedy_shares(jnp.asarray(c), jnp.ones(self.dim), count)
 
     def check(self) -> None:
         require(self.k <= self.dim, f"TopK.k must be at most dim, {self.dim}, not {self.k}.")
