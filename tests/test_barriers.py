@@ -5,9 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import linalg
-from support import game_of
+from support import LOCK_STEP, ONE_AT_A_TIME, game_of, play
 
 import jaxinv as ji
+from jaxinv.jacobi import left_singular_vectors
 from jaxinv.learners.bandit.scrible import _eigenvector
 from jaxinv.sets import Ball, Box, Convex, Paths, Polytope, Simplex
 from jaxinv.sets.actions import as_domain
@@ -123,3 +124,24 @@ def test_drawn_paths_have_the_flow_as_their_mean():
     drawn = jax.jit(jax.vmap(lambda key: GRID.draw_path(flow, key)))(ji.trial_keys(0, 40_000))
     assert {tuple(path) for path in np.asarray(drawn)} <= set(map(tuple, listed))
     np.testing.assert_allclose(drawn.mean(0), flow, atol=0.01)
+
+
+@pytest.mark.parametrize("n", [1, 2, 5, 8, 17])
+def test_singular_vectors_against_numpy(n):
+    rng = np.random.default_rng(n)
+    matrices = rng.normal(size=(20, n, n + 1)) * 10 ** rng.uniform(-2, 2, (20, 1, n + 1))
+    found = np.asarray(jax.jit(jax.vmap(left_singular_vectors))(matrices))
+    for matrix, turn in zip(matrices, found, strict=True):
+        order = np.argsort(-np.linalg.norm(turn @ matrix, axis=1))
+        alike = np.abs(turn[order] @ np.linalg.svd(matrix)[0])
+        np.testing.assert_allclose(alike, np.eye(n), atol=1e-6)
+
+
+def test_rounding_does_not_settle_tied_axes():
+    """These rounds have exact ties. Later ones have near-ties, which do amplify rounding."""
+    problem = ji.problems.Bandit(Simplex(7), ji.losses.Constant(np.linspace(0, 1, 7)))
+    together, alone = (
+        play(strategy, problem, ji.learners.SCRiBLe(0.01, "eigen"), [1, 2])[0]["regret"]
+        for strategy in (LOCK_STEP, ONE_AT_A_TIME)
+    )
+    np.testing.assert_allclose(together, alone, rtol=0, atol=1e-9)

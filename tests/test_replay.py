@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import jaxinv as ji
+from jaxinv.engine.shuffles import ListedLog, replay_shuffles
 from jaxinv.learners import OGD, ONS
 from jaxinv.sets import Ball, Box, Finite
 
@@ -58,6 +59,35 @@ def test_pieces_equal_the_whole(learner):
     np.testing.assert_allclose(second.average, whole.predictions.mean(0))
     with pytest.raises(ji.InputError, match="gradient_bound differs"):
         ji.replay(learner, Finite(points), chosen, state=first.state, gradient_bound=2.0)
+
+
+def test_long_data_equal_a_plain_loop():
+    """They take several chunks, of which the last is padded."""
+    points = np.random.default_rng(0).normal(size=(1009, 3, 5))
+    chosen = points[np.arange(1009), np.arange(1009) % 3]
+    played = ji.replay(OGD(), Finite(points), chosen, gradient_bound=4.0)
+    w = np.zeros(5)
+    for t, (offered, x) in enumerate(zip(points, chosen, strict=True), 1):
+        np.testing.assert_allclose(np.asarray(played.predictions)[t - 1], w, atol=1e-9)
+        w = w - (offered[np.argmax(offered @ w)] - x) / (2 * t**0.5)
+        w /= max(1, np.linalg.norm(w))
+    np.testing.assert_allclose(played.state.learner, w, atol=1e-9)
+    assert (len(played.suggestions), played.state.played) == (1009, 1009)
+
+
+def test_shuffles_equal_replays_of_each_order():
+    rng = np.random.default_rng(0)
+    points, stops = rng.normal(size=(1009, 3, 5)), np.array([1, 2, 300, 1008])
+    starts, picks = 3 * np.arange(1009), rng.integers(0, 3, 1009)
+    log = ListedLog(points.reshape(-1, 5), starts, np.full(1009, 3), starts + picks, 3)
+    orders = np.array([rng.permutation(1009) for _ in range(16)])
+    chosen = points[np.arange(1009), picks][orders[1]]
+    played = ji.replay(ONS(), Finite(points[orders[1]]), chosen, gradient_bound=4.0)
+    means = np.cumsum(played.predictions, axis=0)[stops] / (stops[:, None] + 1)
+    for count in (2, 16):  # one at a time, and across lanes
+        last, mean = replay_shuffles(ONS(), played.state.spec, log, orders[:count], stops)
+        np.testing.assert_allclose(last[1], played.predictions[stops], atol=1e-9)
+        np.testing.assert_allclose(mean[1], means, atol=1e-9)
 
 
 def test_fields_are_shared_unless_they_have_a_round_axis():

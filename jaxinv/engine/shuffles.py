@@ -61,7 +61,9 @@ def _replay_shuffles(
         def record() -> tuple[Array, Array]:
             latest, _ = learner.act(spec, player.state, key)
             mean = (player.scores["decision"] + latest) / (round + 1)
-            return k + 1, lax.dynamic_update_index_in_dim(estimates, jnp.stack([latest, mean]), k, 0)
+            return k + 1, lax.dynamic_update_index_in_dim(
+                estimates, jnp.stack([latest, mean]), k, 0
+            )
 
         return (player, *lax.cond(round == stops[k], record, lambda: (k, estimates))), None
 

@@ -30,7 +30,7 @@ class Backlog:
         self._compiling = self._compiled = False
 
     def next_task(self, idle: bool) -> list[Position]:
-        """While the first task may be compiling, a second would wait: give it only to the `idle`."""
+        """While the first task may be compiling, others would wait; only the `idle` get one."""
         if self._compiling and not self._compiled and not idle:
             return []
         self._compiling = True

@@ -9,6 +9,7 @@ from jax import Array
 from jaxinv import random
 from jaxinv.checks import Count, Positive
 from jaxinv.components import component
+from jaxinv.jacobi import left_singular_vectors
 from jaxinv.learners.barrier_tuning import barrier_bound, barrier_rate
 from jaxinv.learners.needs import require_domain, safe_in_float32
 from jaxinv.protocols import BANDIT, BanditFeedback, Spec
@@ -92,4 +93,4 @@ def _eigenvector(barrier: Any, iterate: Any, i: Array) -> Array:
     if hasattr(barrier, "eigenvector"):
         return barrier.eigenvector(iterate, i)
     offsets, _ = jax.vmap(lambda u: barrier.probe(iterate, u))(jnp.eye(barrier.dim))
-    return jnp.linalg.eigh(offsets @ offsets.T)[1][:, i]
+    return left_singular_vectors(offsets)[i]
