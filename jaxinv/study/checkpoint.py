@@ -11,6 +11,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 class Checkpoint:
-    """Use it while the folder is `locked`."""
+    """Use it, and `close` it, while the folder is `locked`."""
 
     def __init__(
         self, folder: Path, cases: Mapping[str, Case], jobs: Mapping[Job, str], overwrite: bool
@@ -57,6 +58,8 @@ class Checkpoint:
         self._paused: dict[tuple[Job, int], Position] = {}
         self._unwritten: list[Entry] = []
         self._bytes, self._changed, self._written_at = 0, False, time.monotonic()
+        self._writer = ThreadPoolExecutor(1)
+        self._under_way: list[Future[None]] = []
 
         study = {label: identity.without_trials(c.configuration()) for label, c in cases.items()}
         programs = {
@@ -162,26 +165,41 @@ class Checkpoint:
             self._unwritten.append((facts, arrays))
             self._bytes += sum(array.nbytes for array in arrays.values())
         if self._bytes >= _BYTES_A_WRITE or time.monotonic() >= self._written_at + _SECONDS_A_WRITE:
-            self.write()
+            self._begin_write()
 
-    def write(self) -> None:
+    def close(self) -> None:
+        with self._writer:
+            self._begin_write()
+            self._await_write()
+
+    def _begin_write(self) -> None:
+        """Write on another thread, so that this one can keep the workers busy."""
+        self._await_write()
+        if self._changed:
+            self._under_way = [
+                self._writer.submit(self._write, self._unwritten, dict(self._paused))
+            ]
+            self._unwritten, self._bytes, self._changed = [], 0, False
+            self._written_at = time.monotonic()
+
+    def _await_write(self) -> None:
+        while self._under_way:
+            self._under_way.pop().result()
+
+    def _write(self, recorded: list[Entry], positions: dict[tuple[Job, int], Position]) -> None:
         """Parts go first, so that no paused state is ahead of what was recorded."""
-        if not self._changed:
-            return
         paused = [
             (
                 {"job": self._names[job], "first": first, "played": position.played},
                 {str(k): np.asarray(leaf) for k, leaf in enumerate(position.progress or ())},
             )
-            for (job, first), position in self._paused.items()
+            for (job, first), position in positions.items()
         ]
-        unwritten, self._unwritten, self._bytes, self._changed = self._unwritten, [], 0, False
         with self._writing():
-            if unwritten:
+            if recorded:
                 name = f"part-{time.time_ns()}-{uuid.uuid4().hex[:8]}.zip"
-                write_archive(self._folder / name, self._mark, unwritten)
+                write_archive(self._folder / name, self._mark, recorded)
             write_archive(self._folder / "paused.zip", self._mark, paused)
-        self._written_at = time.monotonic()
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:

@@ -110,7 +110,7 @@ def run_cases(
             stack.enter_context(locked(Path(checkpoint)))
             store = Checkpoint(Path(checkpoint), cases, jobs, overwrite)
             backlogs = store.restore(gather)
-            stack.callback(store.write)
+            stack.callback(store.close)
 
         total = sum(case.rounds * case.trials * len(case.learners) for case in cases.values())
         done = total - sum(backlog.rounds_left for backlog in backlogs)
