@@ -124,6 +124,21 @@ def test_under_jit_and_vmap():
     np.testing.assert_allclose(jax.jit(jax.vmap(last))(steps), [last(step) for step in steps])
 
 
+def test_the_same_arrays_in_both_precisions():
+    points, chosen = data_set("optimal")
+    domain = Ball(5, center=np.full(5, 0.1))
+
+    def predictions():
+        return ji.replay(OGD(), Finite(points), chosen, domain=domain).predictions
+
+    with jax.enable_x64(False):
+        jitted = jax.jit(predictions)
+        coarse = jitted()
+    fine = predictions()
+    assert (coarse.dtype, fine.dtype) == (np.float32, np.float64)
+    np.testing.assert_allclose(coarse, fine, atol=1e-4)
+
+
 @ji.component
 class Stretched:
     radii: jax.Array

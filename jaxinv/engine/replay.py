@@ -76,6 +76,7 @@ def replay(
     """
     validate_as("feasible", ("argmax",), feasible, per_round=True)
     chosen = _checked_choices(chosen, feasible.dim)
+    learner, feasible, chosen, domain = jax.tree.map(_own_view, (learner, feasible, chosen, domain))
     split_by_round(feasible, len(chosen))
     if state is None:
         spec = _spec_for(feasible, chosen, domain, gradient_bound, rounds)
@@ -93,6 +94,11 @@ def replay(
         cause = failure_cause(learner, code, INVERSE_FAILURE)
         raise TrialError(f"The replay failed in round {played.state.failed_at}: {cause}.", played)
     return played
+
+
+def _own_view(leaf: Any) -> Any:
+    """JAX caches an array's conversion by its identity, so two precisions must not share one."""
+    return leaf.view() if isinstance(leaf, np.ndarray) else leaf
 
 
 def _or_default(key: Array | None) -> Array:
