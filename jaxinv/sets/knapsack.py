@@ -113,8 +113,9 @@ def _pack(values: Array, sizes: Array, room: Array, max_capacity: int) -> Array:
 def _try_all(values: Array, sizes: Array, room: Array) -> Array:
     """Return the first best subset, which is the one that `_pack` finds."""
     worth = jnp.where(_subset_sums(sizes) <= room, _subset_sums(values), -jnp.inf)
-    subset = jnp.argmin(_beats(jnp.max(worth), worth))
-    return ((subset >> jnp.arange(len(sizes))) & 1).astype(float)
+    worth, subsets = lax.optimization_barrier(worth), jnp.arange(len(worth), dtype=jnp.int32)
+    subset = jnp.min(jnp.where(_beats(jnp.max(worth), worth), len(worth), subsets))
+    return ((subset >> jnp.arange(len(sizes), dtype=jnp.int32)) & 1).astype(float)
 
 
 def _subset_sums(terms: Array) -> Array:
