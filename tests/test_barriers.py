@@ -137,6 +137,13 @@ def test_singular_vectors_against_numpy(n):
         np.testing.assert_allclose(alike, np.eye(n), atol=1e-6)
 
 
+def test_rounding_does_not_reorder_singular_vectors():
+    longer, shorter = (
+        left_singular_vectors(np.array([[3, 1], [1, 3 + nudge]])) for nudge in (1e-15, -1e-15)
+    )
+    np.testing.assert_allclose(longer, shorter, atol=1e-12)
+
+
 def test_rounding_does_not_settle_tied_axes():
     """These rounds have exact ties. Later ones have near-ties, which do amplify rounding."""
     problem = ji.problems.Bandit(Simplex(7), ji.losses.Constant(np.linspace(0, 1, 7)))

@@ -155,3 +155,14 @@ def test_jobs_of_different_precisions_share_no_array():
     case = make_case(Segments(2, truth=[0.6, 0.8]), {"a": OGD(), "b": Perceptron()}, 9, 1)
     single, double = (jax.tree.leaves(job.match) for job in case.jobs("cpu"))
     assert not any(a is b for a in single for b in double if isinstance(a, np.ndarray))
+
+
+def test_skipping_counts_a_noisy_agents_shortfall_once(x64):
+    """The recorded rounds fall inside windows."""
+    problem = ji.problems.FiniteSets(3, 4, agent=ji.agents.Perturbed(0.5))
+    every, skipped = (
+        play(strategy, problem, ji.learners.OGD(), [3, 5, 21, 300])[0]
+        for strategy in (LOCK_STEP, SKIPPING)
+    )
+    assert (every["regret"][:, -1] > every["observed_regret"][:, -1] + 1).all()
+    np.testing.assert_allclose(skipped["regret"], every["regret"], rtol=0, atol=1e-9)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import jaxinv as ji
+from jaxinv.engine.chunks import scan_in_chunks
 from jaxinv.engine.shuffles import ListedLog, replay_shuffles
 from jaxinv.learners import OGD, ONS
 from jaxinv.sets import Ball, Box, Finite
@@ -73,6 +74,16 @@ def test_long_data_equal_a_plain_loop():
         w /= max(1, np.linalg.norm(w))
     np.testing.assert_allclose(played.state.learner, w, atol=1e-9)
     assert (len(played.suggestions), played.state.played) == (1009, 1009)
+
+
+@pytest.mark.parametrize("count", [1, 64, 65, 1009])
+def test_chunks_visit_each_row_once(count):
+    def step(total, row):
+        return total + row[0], total
+
+    rows = jax.numpy.arange(1.0, count + 1)[:, None] * np.ones(64)
+    total, before = scan_in_chunks(step, jax.numpy.zeros(()), lambda k: rows[k], count)
+    np.testing.assert_array_equal([*before.tolist(), total], np.arange(count + 1).cumsum())
 
 
 def test_shuffles_equal_replays_of_each_order():
