@@ -23,7 +23,7 @@ from jaxinv.protocols import inverse_feedback
 MILLION_TRIALS = """
 import sys, time, jaxinv as ji
 study = ji.problems.Segments(2), ji.learners.ONS()
-ji.run(*study, rounds=ROUNDS, trials=4096)
+ji.run(*study, rounds=ROUNDS, trials=10**6)  # a virtual machine is slow to map new memory
 began = time.perf_counter()
 size = ji.run(*study, rounds=ROUNDS, trials=10**6).nbytes / 2**30
 print(f"{time.perf_counter() - began:.1f} s, {size:.2f} GiB of results,", end=" ", file=sys.stderr)

@@ -1,4 +1,5 @@
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,7 @@ import pytest
 from support import PUBLIC_DATA, needs_public_data
 
 import jaxinv as ji
+from jaxinv.choices.scoring import HeldOut
 from jaxinv.cli import main
 
 LONG = {"situation": "case", "alternative": "alt", "choice": "choice", "features": ["cost", "time"]}
@@ -278,3 +280,15 @@ def test_a_short_row_is_not_shifted(tmp_path):
     (tmp_path / "log.csv").write_text("case,alt,choice,cost,time,age\n1,a,1,2,3,40\n1,b,0,5,40\n")
     with pytest.raises(ji.InputError, match=r"Line 3 of .* has 5 cells"):
         ji.fit(tmp_path / "log.csv", **LONG)
+
+
+def test_a_tie_of_k_counts_as_a_kth_of_a_hit():
+    points = np.array([[1.0], [1.0], [0.0], [2.0], [0.0], [2.0], [0.0]])
+    log = SimpleNamespace(
+        points=points,
+        starts=np.array([0, 3, 5]),
+        sizes=np.array([3, 2, 2]),
+        chosen=np.array([1, 3, 6]),
+    )
+    accuracy = HeldOut(log, np.array([2, 0, 1])).accuracy(np.array([[1.0], [0.0]]))
+    np.testing.assert_allclose(accuracy, [(1 / 2 + 1 + 0) / 3, (1 / 3 + 1 / 2 + 1 / 2) / 3])

@@ -87,3 +87,13 @@ def test_agents_choose_by_their_laws(agent, shares):
     keys = jax.random.split(jax.random.key(0), 40_000)
     chosen = jax.vmap(lambda key: agent.choose(offered, jnp.array([0.5]), key))(keys)
     np.testing.assert_allclose((chosen == 2 * VALUES).mean(0), shares, atol=0.01)
+
+
+def test_hidden_corner_follows_its_law():
+    cube = ji.sets.Box(-np.ones(3), np.ones(3))
+    game = game_of(P.Bandit(cube, ji.losses.HiddenCorner(3)), 100, jax.random.key(3))
+    mean = np.asarray(game.hidden.truth)
+    np.testing.assert_allclose([mean[0], *np.abs(mean[1:])], [-1 / 4, 1 / 80, 1 / 80])
+    drawn = jax.vmap(game.deal)(jnp.arange(1, 4001))[0]
+    for column in np.transpose((drawn - mean) / np.array([1 / 4, 1 / 8, 1 / 8])):
+        assert stats.kstest(column, "norm").pvalue > 1e-3
