@@ -22,9 +22,9 @@ from jaxinv import agents, losses, sets
 from jaxinv import learners as L
 from jaxinv import problems as P
 from jaxinv.components import cast
+from jaxinv.describe import title
 from jaxinv.engine.arguments import check_learner
 from jaxinv.engine.game import Game
-from jaxinv.study.describe import title
 
 
 class Cell(NamedTuple):

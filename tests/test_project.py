@@ -12,8 +12,8 @@ from support import ROOT
 from jaxinv.study.definition import read_study
 
 # Each layer may import only those before it.
-LAYERS = """checks components protocols jaxprs same_draws random linalg jacobi sets agents losses
-learners problems engine training study choices cli"""
+LAYERS = """checks components protocols describe jaxprs fingerprints same_draws random linalg jacobi
+sets agents losses learners problems engine training study choices cli"""
 FORBIDDEN = {("problems", "learners"), ("engine", "learners"), ("engine", "problems")}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

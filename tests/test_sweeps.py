@@ -1,4 +1,3 @@
-import jax
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -55,20 +54,10 @@ def test_swept_values_become_coordinates_and_an_axis(tmp_path):
     assert len(ji.plot(result, x="t").lines) == 4
 
 
-def test_a_sweep_compiles_once():
-    compiled = []
-
-    def listen(event, seconds, **details):
-        if event.endswith("backend_compile_duration"):
-            compiled.append(details.get("fun_name"))
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    try:
-        for rates in ([0.1, 0.2, 0.3], [0.4, 0.5, 0.6]):
-            ji.run(Segments(6), ji.sweep(Perceptron(), rate=rates), rounds=700, trials=1200)
-    finally:
-        jax.monitoring.unregister_event_duration_listener(listen)
-    assert sum("advance" in name for name in compiled) == 1
+def test_a_sweep_compiles_once(compilations):
+    for rates in ([0.1, 0.2, 0.3], [0.4, 0.5, 0.6]):
+        ji.run(Segments(6), ji.sweep(Perceptron(), rate=rates), rounds=700, trials=1200)
+    assert sum("advance" in name for name in compilations) == 1
 
 
 def test_a_sweep_of_problems_gives_a_tree():

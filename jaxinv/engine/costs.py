@@ -1,4 +1,4 @@
-"""What a round costs, read off its traced code."""
+"""What a round costs, and its fingerprint, read off its traced code."""
 
 import math
 from dataclasses import field
@@ -12,7 +12,16 @@ from jax.extend.core import jaxprs_in_params
 from jaxinv.checks import InputError, require_shape
 from jaxinv.components import cast, component
 from jaxinv.engine.game import Game
-from jaxinv.protocols import BanditFeedback, FullFeedback, InverseFeedback, Learner, Problem, Spec
+from jaxinv.fingerprints import digest, has_users_code
+from jaxinv.protocols import (
+    BanditFeedback,
+    FullFeedback,
+    InverseFeedback,
+    Learner,
+    Problem,
+    Scores,
+    Spec,
+)
 
 _FREE = ("broadcast_in_dim", "reshape", "squeeze", "transpose", "optimization_barrier", "iota")
 # These run once for each lane, and cost about as much as this many operations.
@@ -25,7 +34,8 @@ class Costs(NamedTuple):
     """The bytes that one trial holds, and the arithmetic operations of one round.
 
     `scratch` is the largest array that dealing or judging makes. `judging` includes `act`, and
-    `screening` is what it takes to tell whether a round may be a mistake.
+    `screening` is what it takes to tell whether a round may be a mistake. `code` is the
+    fingerprint of any user's code.
     """
 
     state: int
@@ -34,12 +44,17 @@ class Costs(NamedTuple):
     judging: int
     screening: int
     updating: int
+    code: str
 
 
 def measure(problem: Problem, spec: Spec, learner: Learner) -> Costs:
     """Trace one round, which also raises whatever a bad pairing raises."""
+    parts = problem, spec, learner
     try:
-        return jax.eval_shape(_measure, problem, spec, learner).costs
+        if not has_users_code(parts):
+            return jax.eval_shape(_measure_once, *parts).costs
+        outer, found = jax.make_jaxpr(lambda *parts: _measure(*parts), return_shape=True)(*parts)
+        return found.costs._replace(code=digest((outer, found.costs.code)))
     except AttributeError as error:
         of_feedback = isinstance(error.obj, InverseFeedback | FullFeedback | BanditFeedback)
         if not of_feedback and type(error.obj) is not type(spec.domain):
@@ -52,25 +67,31 @@ def measure(problem: Problem, spec: Spec, learner: Learner) -> Costs:
 
 @component
 class _Found:
-    """Carries costs out of a trace, whose cache then spares the next call the tracing."""
+    """Carries costs out of a trace, whose cache then spares the next call the tracing.
+
+    `start` makes a trial's first values part of the trace, even if they are plain numbers.
+    """
 
     costs: Costs = field(metadata={"static": True})
+    start: Any
 
 
-@jax.jit
 def _measure(*parts: Any) -> _Found:
     problem, spec, learner = cast(parts)
     game = Game.set_up(problem, spec, jax.random.key(0, impl="threefry2x32"))
     state, round = learner.init(game.spec), jnp.array(1)
-    dealing, (scene, _) = jax.make_jaxpr(game.deal, return_shape=True)(round)
+    dealing, (scene, dealt) = jax.make_jaxpr(game.deal, return_shape=True)(round)
 
     def judge(state: Any, scene: Any, key: Array) -> Any:
         decision, state = learner.act(spec, state, key)
         require_shape("A learner's decision", decision, (dim,), f"[{dim}]")
-        return state, game.judge(game.first_memory, scene, decision, round)[0]
+        feedback, scores, memory = game.judge(game.first_memory, scene, decision, round)
+        return (state, feedback), scores, memory
 
     dim = game.spec.domain.dim
-    judging, judged = jax.make_jaxpr(judge, return_shape=True)(state, scene, game.learner_key)
+    judging, (judged, scores, _) = jax.make_jaxpr(judge, return_shape=True)(
+        state, scene, game.learner_key
+    )
     updating = jax.make_jaxpr(lambda *args: learner.update(game.spec, *args))(*judged)
     scratch = max(_largest_array(dealing.jaxpr), _largest_array(judging.jaxpr))
     shortcut = hasattr(getattr(judged[1], "feasible", None), "surely_picks")
@@ -79,7 +100,20 @@ def _measure(*parts: Any) -> _Found:
         dim if shortcut else _work(judging.jaxpr),
         _work(updating.jaxpr),
     )
-    return _Found(Costs(_bytes(state), _bytes(scene), scratch, *work))
+    start, code = (state, game.hidden, game.first_memory), ""
+    if has_users_code(parts):
+
+        def report(totals: Scores) -> Any:
+            common = problem.common(spec, round) if hasattr(problem, "common") else {}
+            failure = learner.failure(state) if hasattr(learner, "failure") else None
+            return game.report(learner, state, totals | common, round), failure
+
+        reporting = jax.make_jaxpr(report)(dealt | scores)
+        code = digest((dealing, judging, updating, reporting, scene))
+    return _Found(Costs(_bytes(state), _bytes(scene), scratch, *work, code), start)
+
+
+_measure_once = jax.jit(_measure)
 
 
 def _bytes(shapes: Any) -> int:

@@ -52,6 +52,14 @@ class Game(NamedTuple):
     def judge(self, memory: Any, scene: Any, decision: Array, round: Array) -> tuple[Any, ...]:
         return self.problem.judge(self.spec, self.hidden, memory, scene, decision, round)
 
+    def report(self, learner: Learner, state: Any, totals: Scores, round: Array) -> Scores:
+        def bound(suboptimality: Array) -> Array:
+            if not hasattr(learner, "bound"):
+                return jnp.array(jnp.nan)
+            return learner.bound(self.spec, state, round, suboptimality)
+
+        return self.problem.report(self.spec, self.hidden, totals, round, bound)
+
     def play(
         self, learner: Learner, player: Player, scene: Any, round: Array, branch: bool = False
     ) -> Player:

@@ -41,6 +41,11 @@ def split_by_round(feasible: Set, rounds: int) -> tuple[list[Any], Callable[[lis
     return [leaf if flag else None for leaf, flag in zip(leaves, flags, strict=True)], set_of
 
 
+def first_set(feasible: Set, rounds: int) -> Any:
+    rows, set_of = split_by_round(feasible, rounds)
+    return set_of(jax.tree.map(lambda column: column[0], rows))
+
+
 def _per_round(value: Any, rounds: int) -> list[bool]:
     flags = []
     for name, parameter in parameters(type(value)).items():
@@ -77,7 +82,7 @@ def _works_as_one_set(region: Set) -> bool:
 
 
 @tuned_jit
-def largest_residuals(_: None, feasible: Set, chosen: Array) -> tuple[Array, Array]:
+def largest_residuals(code: str, feasible: Set, chosen: Array) -> tuple[Array, Array]:
     """Bound the ℓ₂ and ℓ∞ distances from each chosen point to the rest of its set."""
     feasible, chosen = cast((feasible, chosen))
     rows, set_of = split_by_round(feasible, len(chosen))

@@ -13,7 +13,8 @@ from jaxinv.engine import arguments
 from jaxinv.engine.chunks import scan_in_chunks
 from jaxinv.engine.compiler import exact_products, tuned_jit
 from jaxinv.engine.game import Game, Player
-from jaxinv.engine.observed import Observed, largest_residuals, split_by_round
+from jaxinv.engine.observed import Observed, first_set, largest_residuals, split_by_round
+from jaxinv.fingerprints import fingerprint
 from jaxinv.protocols import INVERSE_FAILURE, Learner, Set, Spec, failure_cause
 from jaxinv.sets import Ball
 
@@ -80,18 +81,19 @@ def replay(
     split_by_round(feasible, len(chosen))
     if state is None:
         spec = _spec_for(feasible, chosen, domain, gradient_bound, rounds)
-        learner = arguments.check_learner(learner, spec)
-        state = _first_state(None, learner, spec, arguments.check_keys(_or_default(key), "key"))
     else:
         require(isinstance(state, ReplayState), "state must be the state of an earlier replay.")
-        _require_unchanged(state.spec, domain=domain, gradient_bound=gradient_bound, rounds=rounds)
-        learner = arguments.check_learner(learner, state.spec)
-    dim = state.spec.domain.dim
+        spec = state.spec
+        _require_unchanged(spec, domain=domain, gradient_bound=gradient_bound, rounds=rounds)
+    learner, dim = arguments.check_learner(learner, spec), spec.domain.dim
     require(dim == feasible.dim, f"domain has dimension {dim}, but feasible has {feasible.dim}.")
-    played = _replay(None, learner, feasible, chosen, state)
+    code = fingerprint(_first_round, learner, feasible, chosen, spec)
+    if state is None:
+        state = _first_state(code, learner, spec, arguments.check_keys(_or_default(key), "key"))
+    played = _replay(code, learner, feasible, chosen, state)
     if not is_traced(played) and played.state.failed_at:
-        code = int(learner.failure(played.state.learner)) if hasattr(learner, "failure") else 0
-        cause = failure_cause(learner, code, INVERSE_FAILURE)
+        reason = int(learner.failure(played.state.learner)) if hasattr(learner, "failure") else 0
+        cause = failure_cause(learner, reason, INVERSE_FAILURE)
         raise TrialError(f"The replay failed in round {played.state.failed_at}: {cause}.", played)
     return played
 
@@ -116,7 +118,10 @@ def _checked_choices(chosen: Any, dim: int) -> Array:
 def _spec_for(feasible: Set, chosen: Array, domain: Any, bound: Any, rounds: int | None) -> Spec:
     domain = Ball(feasible.dim) if domain is None else domain
     validate_as("domain", ("project",), domain)
-    bounds = largest_residuals(None, feasible, chosen) if bound is None else (bound, bound)
+    bounds = bound, bound
+    if bound is None:
+        code = fingerprint(lambda sets, x: first_set(sets, len(x)).argmax(x[0]), feasible, chosen)
+        bounds = largest_residuals(code, feasible, chosen)
     spec = Spec(domain, len(chosen) if rounds is None else rounds, *bounds)
     validate(spec)
     return spec
@@ -134,15 +139,23 @@ def _require_unchanged(spec: Spec, **given: Any) -> None:
             require(same, f"{name} differs from the one in state; leave it out to go on.")
 
 
+def _first_round(learner: Learner, feasible: Set, chosen: Array, spec: Spec) -> Player:
+    game = Game(Observed(), spec, None, None, *[_or_default(None)] * 2)
+    first = Player(learner.init(spec), chosen[0], {}, chosen[0], jnp.array(0))
+    return game.play(learner, first, (first_set(feasible, len(chosen)), chosen[0]), jnp.array(1))
+
+
 @tuned_jit
-def _first_state(_: None, learner: Learner, spec: Spec, key: Array) -> ReplayState:
+def _first_state(code: str, learner: Learner, spec: Spec, key: Array) -> ReplayState:
     learner, spec = cast((learner, spec))
     none = jnp.zeros((), int)
     return ReplayState(learner.init(spec), spec, none, jnp.zeros(spec.domain.dim), key, none)
 
 
 @tuned_jit
-def _replay(_: None, learner: Learner, feasible: Set, chosen: Array, state: ReplayState) -> Replay:
+def _replay(
+    code: str, learner: Learner, feasible: Set, chosen: Array, state: ReplayState
+) -> Replay:
     learner, feasible, chosen, state = cast((learner, feasible, chosen, state))
     game = Game(Observed(), state.spec, None, None, state.key, state.key)
     rows, set_of = split_by_round(feasible, len(chosen))

@@ -17,6 +17,7 @@ from jaxinv.engine.costs import measure
 from jaxinv.engine.game import Settings
 from jaxinv.engine.strategy import choose_strategy
 from jaxinv.engine.tile import Match, Setup, advance, mean_decision, start
+from jaxinv.fingerprints import has_users_code
 from jaxinv.protocols import Learner, Problem
 
 
@@ -90,12 +91,14 @@ def simulate(
     keys = arguments.check_keys(keys, "keys")
     require(keys.size > 0, "keys must hold at least one key.")
     recorded = arguments.recorded_rounds(record, rounds)
-    return _simulate(arguments.check_keep(keep), settled(match), keys, recorded)
+    keep, match = arguments.check_keep(keep), settled(match)
+    code = measure(*match[:2], match.settings.learners).code if has_users_code(match) else ""
+    return _simulate((keep, code), match, keys, recorded)
 
 
 @tuned_jit
-def _simulate(keep: tuple[str, ...], match: Match, keys: Array, t: Array) -> Simulation:
-    problem, spec, (learner, _) = match
+def _simulate(static: tuple[Any, str], match: Match, keys: Array, t: Array) -> Simulation:
+    (keep, _), (problem, spec, (learner, _)) = static, match
     rounds, costs = spec.rounds, measure(problem, spec, learner)
     arguments.check_memory(
         keys.size * (costs.state + 40 * len(t)) + costs.scene,

@@ -23,10 +23,11 @@ BLOCK = 256
 
 
 class Setup(NamedTuple):
-    """What is fixed at compilation."""
+    """What is fixed at compilation. `code` is the fingerprint of any user's code."""
 
     keep: tuple[str, ...]
     strategy: Strategy
+    code: str = ""
 
 
 class Match(NamedTuple):
@@ -155,12 +156,7 @@ def mean_decision(players: Player, rounds: int) -> Array:
 
 
 def _report(game: Game, dealt: Scores, round: Array, learner: Any, player: Player) -> Scores:
-    def bound(suboptimality: Array) -> Array:
-        if not hasattr(learner, "bound"):
-            return jnp.array(jnp.nan)
-        return learner.bound(game.spec, player.state, round, suboptimality)
-
-    variables = game.problem.report(game.spec, game.hidden, dealt | player.scores, round, bound)
+    variables = game.report(learner, player.state, dealt | player.scores, round)
     if player.decision is not None:
         variables |= {"decision": player.decision}
 

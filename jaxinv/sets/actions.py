@@ -4,13 +4,13 @@ import itertools
 import math
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jaxinv.checks import InputError, is_traced, require
 from jaxinv.components import component
+from jaxinv.fingerprints import jit_by_fingerprint
 from jaxinv.sets.barriers.newton import AutodiffBarrier, LogBarrier
 from jaxinv.sets.box import Box
 from jaxinv.sets.convex import Convex
@@ -95,7 +95,7 @@ def vertices(domain: Any) -> np.ndarray:
     return np.array(found, float)
 
 
-@jax.jit
+@jit_by_fingerprint
 def largest_losses(actions: Any, vectors: Array) -> Array:
     """Return the largest |f·y| over the set, for each row f."""
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxinv.checks import InputError, require, whole_number
 from jaxinv.components import settled
+from jaxinv.describe import describe
 from jaxinv.engine import arguments
 from jaxinv.engine.costs import measure
 from jaxinv.engine.game import Settings
@@ -17,7 +18,6 @@ from jaxinv.engine.simulate import check_seed
 from jaxinv.engine.strategy import choose_strategy
 from jaxinv.engine.tile import Match, Setup
 from jaxinv.protocols import Learner, Problem, Spec
-from jaxinv.study.describe import describe
 
 _VARIABLES = 5
 # A call holds a tile's state several times over: its input, its output and scratch space.
@@ -73,7 +73,8 @@ class Case:
             "make the problem's dim or size smaller",
         )
         match = settled(Match(self.problem, self.spec, Settings.of(list(learners.values()))))
-        return Job(match, list(learners), dtype, Setup(self.keep, strategy), self.seed, self.record)
+        setup = Setup(self.keep, strategy, costs.code)
+        return Job(match, list(learners), dtype, setup, self.seed, self.record)
 
     def result_bytes(self) -> int:
         dim = self.spec.domain.dim

@@ -16,8 +16,10 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+import jax
 import numpy as np
 
+from jaxinv import __version__
 from jaxinv.checks import InputError, require
 from jaxinv.study import identity
 from jaxinv.study.archive import Entry, read_archive, write_archive
@@ -62,10 +64,10 @@ class Checkpoint:
         self._under_way: list[Future[None]] = []
 
         study = {label: identity.without_trials(c.configuration()) for label, c in cases.items()}
+        # A fingerprint is comparable only under the same versions.
+        versions = f"jaxinv {__version__}, jax {jax.__version__}"
         programs = {
-            name: identity.program_digest(job)
-            for job, name in self._names.items()
-            if '"source":' in json.dumps(study[jobs[job]])
+            name: (versions, job.setup.code) for job, name in self._names.items() if job.setup.code
         }
         self._mark = identity.digest(study)
         if difference := self._difference(study, programs):

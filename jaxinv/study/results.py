@@ -10,9 +10,9 @@ import xarray as xr
 
 from jaxinv import __version__
 from jaxinv.checks import require
+from jaxinv.describe import title
 from jaxinv.protocols import failure_cause
 from jaxinv.study.case import Case, Job
-from jaxinv.study.describe import title
 from jaxinv.study.piece import Piece
 from jaxinv.study.sweeps import Label, coordinates
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxinv.checks import require, require_known
 from jaxinv.components import is_component, parameters
-from jaxinv.study.describe import describe, shown_fields, title
+from jaxinv.describe import describe, shown_fields, title
 
 T = TypeVar("T")
 

@@ -11,6 +11,7 @@ from jax import Array, lax
 
 from jaxinv.checks import require
 from jaxinv.components import component, on_host
+from jaxinv.fingerprints import jit_by_fingerprint
 from jaxinv.linalg import Cholesky
 
 _MAX_CENTERING_STEPS = 10_000
@@ -90,7 +91,7 @@ class _NewtonBarrier:
         return dataclasses.replace(self, center=center)
 
 
-@jax.jit
+@jit_by_fingerprint
 def _center(barrier: _NewtonBarrier) -> tuple[Array, Array]:
     def decrement(iterate: Iterate) -> Array:
         return jnp.linalg.norm(iterate.factor.solve(iterate.gradient))
@@ -127,6 +128,8 @@ class AutodiffBarrier(_NewtonBarrier):
     """Any barrier `function` of z."""
 
     function: Callable[[Array], Array]
+
+    needs_code = True
 
     def derivatives(self, z: Array) -> tuple[Array, Array]:
         return jax.grad(self.function)(z), jax.hessian(self.function)(z)
