@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import optimize, special
 from support import PUBLIC_DATA, needs_public_data
 
 import jaxinv as ji
@@ -44,6 +45,23 @@ def test_it_recovers_the_weights_in_their_own_units(clean):
     assert accuracy.iloc[:4].min() > 0.65 > 0.45 > accuracy["the most frequent choice"]
 
 
+@pytest.mark.parametrize(("skew", "truth"), [(2.0, [-1.0, -0.5]), (0.1, [-80.0, 40.0])])
+def test_weights_are_the_logits_optimum_on_skewed_or_decisive_logs(skew, truth, monkeypatch):
+    monkeypatch.setattr("jaxinv.choices.logit._CHUNK_ENTRIES", 1000)
+    rng = np.random.default_rng(1)
+    x = rng.lognormal(sigma=skew, size=(2000, 3, 2))
+    picks = np.argmax(x @ truth + rng.gumbel(size=(2000, 3)), axis=1)
+    log = pd.DataFrame(x.reshape(-1, 6), columns=[f + k for k in "012" for f in "ab"])
+    features = ["a=a{}", "b=b{}"]
+    found = ji.fit(log.assign(pick=picks), choice="pick", alternatives=range(3), features=features)
+
+    def loss(w):
+        return -special.log_softmax(x @ w, axis=1)[np.arange(2000), picks].sum()
+
+    best = optimize.minimize(loss, truth, method="Nelder-Mead", tol=1e-8).x
+    np.testing.assert_allclose(found.weights, best, rtol=2e-3)
+
+
 def recoded(column, values):
     return LOG.assign(**{column: LOG[column].map(values)}).to_csv(index=False)
 
@@ -60,6 +78,7 @@ SAVED_AS = {
     "yes and no": recoded("choice", {0: "no", 1: "YES"}),
     "tabs": TEXT.replace(",", "\t"),
     "semicolons": TEXT.replace(",", ";"),
+    "bars": TEXT.replace(",", "|"),
     "spaces about cells": TEXT.replace(",", " , "),
     "a byte-order mark": "\ufeff" + TEXT,
     "CRLF": TEXT.replace("\n", "\r\n"),
@@ -116,6 +135,22 @@ WIDE = {
 def test_a_wide_table_equals_the_long_one(clean):
     assert_same(ji.fit(wide_log(), **WIDE), clean)
     assert_same(ji.fit(wide_log().fillna(0), **WIDE), clean)
+
+
+def test_codes_saved_as_reals_match(clean, tmp_path):
+    wide_log().astype({"pick": float}).to_csv(tmp_path / "log.csv")
+    assert_same(ji.fit(tmp_path / "log.csv", **WIDE), clean)
+
+
+def test_features_that_cannot_be_meant_and_packed_files_are_refused(tmp_path):
+    LOG.to_csv(tmp_path / "log.csv.gz")
+    for log, changed, message in [
+        (LOG, {"features": ["cost", "choice"]}, "'choice' is the choice"),
+        (LOG, {"features": ["constant car=cost"], "constants": True}, "rename yours"),
+        (tmp_path / "log.csv.gz", {}, "unpack it"),
+    ]:
+        with pytest.raises(ji.InputError, match=message):
+            ji.fit(log, **LONG | changed)
 
 
 def test_odd_features_and_alternatives():

@@ -12,6 +12,7 @@ import pandas as pd
 
 from jaxinv.checks import require, require_known, whole_number
 from jaxinv.choices.layouts import Layout, named
+from jaxinv.choices.logit import logit_optimum
 from jaxinv.choices.reading import read_table, require_columns
 from jaxinv.choices.scoring import HeldOut, blind_accuracy
 from jaxinv.choices.situations import Situations, prepare
@@ -38,6 +39,7 @@ class Fit(NamedTuple):
 
     Attributes:
         weights: By feature, in the features' own units: the mean over shuffles of the whole log.
+            OnlineLogit's are then refined to the multinomial logit's optimum.
         scores: By learner, the mean and standard deviation over shuffles of held-out accuracy.
         curve: The same, by learner and number of situations learnt from.
         situations: How many were used.
@@ -101,10 +103,11 @@ def fit(
     estimates = _estimates(data, orders, np.append(stops, count))
     curve = _curve(data, orders, stops, estimates)
 
+    scaled = estimates[learner][:, -1].mean(axis=0)
+    if learner == "OnlineLogit":
+        scaled = logit_optimum(data, scaled)
     varying = data.spreads[data.spreads > 0]
-    weights = (estimates[learner][:, -1].mean(axis=0) / varying).reindex(
-        data.spreads.index, fill_value=0
-    )
+    weights = (scaled / varying).reindex(data.spreads.index, fill_value=0)
     constant = list(data.spreads.index.difference(varying.index, sort=False))
     weights = weights.rename("weight").rename_axis("feature")
     return Fit(weights, curve.xs(learnt, level="situations"), curve, count, data.dropped, constant)

@@ -1,5 +1,6 @@
 """Long and wide tables, as one row for each alternative of each situation."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -39,6 +40,10 @@ class Layout:
     available: str | None
 
     def __post_init__(self) -> None:
+        require(
+            self.choice not in self.number_columns(),
+            f"Column {self.choice!r} is the choice, so it cannot be a feature.",
+        )
         if self.alternatives is None:
             require(
                 self.situation, "A long table needs --situation, and a wide one --alternatives."
@@ -91,8 +96,11 @@ class Layout:
             return Rows(*situations, *named, chosen, available, features, column)
 
         codes, texts = as_names(table[self.choice])
+        # Programs write a column of whole numbers as 1.0 once it has had a missing value.
+        known = self.alternatives.values()
+        texts = [text if text in known else re.sub(r"(?<=\d)[.,]0+$", "", text) for text in texts]
         picked = np.array([*texts, ""], object)[codes]
-        chosen = np.concatenate([picked == code for code in self.alternatives.values()])
+        chosen = np.concatenate([picked == code for code in known])
         alternative, situation = np.divmod(np.arange(size), len(table))
         ids = table[self.situation].to_numpy() if self.situation else _RowNumbers(table.index)
         names = list(self.alternatives)

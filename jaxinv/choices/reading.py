@@ -14,8 +14,9 @@ import pandas as pd
 
 from jaxinv.checks import InputError, require, require_known, whole_number
 
-_SEPARATORS = ",;\t"
+_SEPARATORS = ",;\t|"
 _HEADER_SEARCH = 50
+_NOT_TEXT = (".gz", ".bz2", ".xz", ".zst", ".zip", ".xls", ".xlsx", ".parquet")
 _MISSING = ["", "NA", "N/A", "NaN", "nan", "#N/A", "NULL", "null", "None", "n/a", ".", "-"]
 _FLAGS = dict.fromkeys(["1", "1.0", "1,0", "true", "yes", "t", "y"], 1.0) | dict.fromkeys(
     ["0", "0.0", "0,0", "false", "no", "f", "n"], 0.0
@@ -32,6 +33,9 @@ def read_table(
 ) -> pd.DataFrame:
     """Read the columns `texts` as they are written, and `numbers` as numbers where they all are."""
     require(path.is_file(), f"There is no log {path}.")
+    require(
+        path.suffix.lower() not in _NOT_TEXT, f"{path} is not text; unpack it or save it as CSV."
+    )
     require(decimal in (".", ","), f"--decimal must be '.' or ',', not {decimal!r}.")
     whole_number(0).check("--skip-rows", skip_rows)
     try:

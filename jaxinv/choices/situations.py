@@ -54,6 +54,8 @@ def prepare(rows: Rows, layout: Layout, constants: bool, drop_invalid: bool) -> 
     )
     alternative = None if rows.alternative is None else rows.alternative[order]
     indicated = {f"constant {name}": k for k, name in enumerate(rows.names) if k and constants}
+    for name in rows.features.keys() & indicated:
+        raise InputError(f"--constants adds a feature named {name!r}; rename yours.")
     count = len(rows.features) + len(indicated)
     require(
         count <= MAX_FEATURES,
