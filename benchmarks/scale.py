@@ -138,7 +138,7 @@ def time_observed(
     @jax.jit
     def step(state: object, row: tuple) -> tuple:
         offered, (w, state) = ji.sets.Finite(row[0]), learner.act(spec, state, None)
-        feedback = inverse_feedback(offered, row[1], offered.argmax(w), row[2])
+        feedback = inverse_feedback(offered, row[1], offered.argmax(w), row[2], spec.gradient_bound)
         return learner.update(spec, state, feedback), (w, feedback.suggested)
 
     def one_by_one(state: object = learner.init(spec)) -> None:

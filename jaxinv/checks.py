@@ -85,8 +85,9 @@ class Rule:
             raise InputError(f"{name} must be {self.description}, not {shown}.")
 
     def convert(self, value: Any) -> Any:
-        """Make a list an array. What cannot be one stays as it is, for `check` to name."""
-        if not isinstance(value, list | tuple | np.ndarray | jax.Array):
+        """Make a list or table an array. What cannot be one stays, for `check` to name."""
+        listed = isinstance(value, list | tuple) or hasattr(value, "__array__")
+        if not listed or isinstance(value, np.generic):
             return value
         array = self._as_array(value)
         return array.astype(float) if "f" in self.kinds and array.dtype.kind in "iub" else array

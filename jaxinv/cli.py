@@ -20,10 +20,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _execute(options: dict[str, Any]) -> int:
     import matplotlib
 
-    from jaxinv.checks import InputError, TrialError
+    from jaxinv.checks import InputError, TrialError, require
 
     matplotlib.use("agg")
     try:
+        out = options.get("out")
+        require(not (out and out.is_file()), f"--out must be a folder, but {out} is a file.")
         options.pop("command")(**options)
     except (InputError, TrialError, OSError) as error:
         print(f"jaxinv: {error}", file=sys.stderr)
@@ -78,7 +80,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_fit_arguments(add: Any) -> None:
-    add("log", type=Path, help="a table separated by commas, semicolons or tabs")
+    add("log", type=Path, help="a table separated by commas, semicolons, tabs or |")
     add(
         "--choice",
         required=True,
@@ -119,7 +121,7 @@ def _run(
 ) -> None:
     from jaxinv.checks import TrialError
     from jaxinv.study import folder
-    from jaxinv.study.checkpoint import locked
+    from jaxinv.study.checkpoint import discard, locked
     from jaxinv.study.definition import read_study
     from jaxinv.study.files import save
     from jaxinv.study.run import run_cases
@@ -135,6 +137,8 @@ def _run(
         except TrialError as error:
             result, failure = error.result, error
         save(result, out / folder.RESULT)
+        if overwrite and no_checkpoint:  # or it would refuse the next run of this study
+            discard(out / folder.CHECKPOINT)
         folder.remove_report(out)
         print(folder.write_summary(result, out))
     print(f"\nWrote {folder.RESULT}, {folder.SUMMARY} and {folder.PLOT} in {out}")

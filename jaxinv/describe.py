@@ -39,7 +39,7 @@ def describe(value: Any) -> Any:
         return type(value).__name__
     if array.size <= _LISTED_ENTRIES:
         return array.tolist()
-    return {"shape": list(array.shape), "sha256": _digest(array.tobytes())}
+    return {"shape": list(array.shape), "sha256": sha256(array.tobytes())}
 
 
 def title(value: Any) -> str:
@@ -91,10 +91,10 @@ def _source(code: Any) -> dict[str, str | None]:
     if (getattr(code, "__module__", None) or "").startswith("jaxinv."):
         return {}
     try:
-        return {"source": _digest(inspect.getsource(code).encode())}
+        return {"source": sha256(inspect.getsource(code).encode())}
     except (OSError, TypeError):  # typed at a prompt, or built in
         return {"source": None}
 
 
-def _digest(data: bytes) -> str:
+def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()

@@ -7,8 +7,8 @@ are keyed by a hash of the trace.
 
 import enum
 import functools
-import hashlib
 import json
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,7 +18,10 @@ from jax.extend.core import Literal
 
 from jaxinv.checks import is_traced
 from jaxinv.components import cast, is_component, plain_array
-from jaxinv.describe import describe_solver
+from jaxinv.describe import describe_solver, sha256
+
+# Most of a trace is calls of jitted functions, whose jaxprs recur.
+_jaxpr_hashes: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
 
 
 def has_users_code(tree: Any) -> bool:
@@ -44,10 +47,7 @@ def jit_by_fingerprint(function: Callable[..., Any]) -> Callable[..., Any]:
 def digest(traced: Any) -> str:
     """Hash a tuple of jaxprs, numbers and the like, and the host solvers of any sets in it."""
     solvers = [vars(part)["solve"] for part in _components(traced) if "solve" in vars(part)]
-    hashed = hashlib.sha256(json.dumps(list(map(describe_solver, solvers))).encode())
-    for part in _contents(traced):
-        hashed.update(part)
-    return hashed.hexdigest()
+    return sha256(f"{json.dumps(list(map(describe_solver, solvers)))}{_text(traced)}".encode())
 
 
 def _components(tree: Any) -> Iterator[Any]:
@@ -56,22 +56,21 @@ def _components(tree: Any) -> Iterator[Any]:
         yield from _components(list(vars(part).values()))
 
 
-def _contents(value: Any) -> Iterator[bytes]:
-    """Yield all that is the same in every process. A printed jaxpr leaves its arrays out."""
+def _text(value: Any) -> str:
+    """Return all that is the same in every process. A printed jaxpr leaves its arrays out."""
+    if isinstance(value, tuple | list):
+        return f"({','.join(map(_text, value))})"
+    if isinstance(value, int | float | str | np.dtype | enum.Enum):
+        return repr(value)
     if hasattr(value, "eqns"):
-        yield from _contents(_as_tuples(value))
-    elif isinstance(value, tuple | list):
-        yield f"{len(value)}(".encode()
-        for item in value:
-            yield from _contents(item)
-    elif isinstance(value, int | float | str | np.dtype | enum.Enum):
-        yield f"{value!r},".encode()
-    elif hasattr(value, "__array__") and not is_traced(value):
+        if value not in _jaxpr_hashes:
+            _jaxpr_hashes[value] = sha256(_text(_as_tuples(value)).encode())
+        return _jaxpr_hashes[value]
+    if hasattr(value, "__array__") and not is_traced(value):
         with jax.core.eval_context():
             array = np.asarray(plain_array(value))
-        yield from (f"{array.dtype}{array.shape}".encode(), array.tobytes())
-    else:
-        yield b"?"
+        return f"{array.dtype.char}{array.shape}{sha256(array.tobytes())}"
+    return "?"
 
 
 def _as_tuples(closed: Any) -> tuple[Any, ...]:

@@ -22,7 +22,7 @@ from jaxinv.checks import (
     require,
     whole_number,
 )
-from jaxinv.components import component, on_host, validate
+from jaxinv.components import component, on_host, settled, validate
 from jaxinv.same_draws import with_same_draws
 from jaxinv.sets import Ball, Box, Simplex
 from jaxinv.sets.actions import largest_losses
@@ -130,6 +130,8 @@ class Sequence(_Losses):
 
     def __post_init__(self) -> None:
         validate(self)
+        # A copy, or an edit in place would reach the rows but not their sums.
+        object.__setattr__(self, "array", settled(self.array))
         exact = self.array if is_traced(self) else np.asarray(self.array, float)
         object.__setattr__(self, "running_sums", exact.cumsum(axis=0))
 

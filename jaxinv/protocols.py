@@ -80,18 +80,22 @@ class BanditFeedback(NamedTuple):
     round: Array
 
 
-def same_point(feasible: Set, points: Array, point: Array) -> Array:
-    """Return whether each of `points` differs from `point` only by rounding."""
-    allowed = getattr(feasible, "tolerance", ROUNDING) * jnp.abs(point)
-    allowed, point = (jnp.broadcast_to(vector, points.shape) for vector in (allowed, point))
-    return jnp.sum(jnp.abs(points - point) - allowed, axis=-1) <= 0
+def same_point(feasible: Set, points: Array, point: Array, reach: Any) -> Array:
+    """Return whether each of `points` differs from `point` only by rounding.
+
+    Rounding in one coordinate can spill into others, but only on the scale of the set's extent,
+    `reach`: a large offset in one feature must not hide a difference in another.
+    """
+    tolerance = getattr(feasible, "tolerance", ROUNDING)
+    allowed, point = (jnp.broadcast_to(x, points.shape) for x in (tolerance * abs(point), point))
+    return jnp.sum(jnp.maximum(abs(points - point) - allowed, -tolerance * reach), axis=-1) <= 0
 
 
 def inverse_feedback(
-    feasible: Set, chosen: Array, suggested: Array, round: Array
+    feasible: Set, chosen: Array, suggested: Array, round: Array, reach: Any
 ) -> InverseFeedback:
     """Form the residual. Cutting planes normalise it, so rounding must make it exactly 0."""
-    residual = jnp.where(same_point(feasible, suggested, chosen), 0, suggested - chosen)
+    residual = jnp.where(same_point(feasible, suggested, chosen, reach), 0, suggested - chosen)
     return InverseFeedback(residual, feasible, chosen, suggested, round)
 
 

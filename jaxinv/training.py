@@ -74,6 +74,5 @@ def suboptimality_loss(c: Array, feasible: Set, chosen: Array) -> Array:
     for name, vector in (("c", c), ("chosen", chosen)):
         require_shape(name, vector, (feasible.dim,), f"[{feasible.dim}]")
     fixed, feasible, chosen = lax.stop_gradient((c, feasible, chosen))
-    return jnp.sum(
-        c * inverse_feedback(feasible, chosen, feasible.argmax(fixed), jnp.array(1)).gradient
-    )
+    feedback = inverse_feedback(feasible, chosen, feasible.argmax(fixed), jnp.array(1), reach=0)
+    return jnp.sum(c * feedback.gradient)

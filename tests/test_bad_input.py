@@ -90,6 +90,8 @@ def test_run_refuses_before_it_plays(changed, message, monkeypatch):
         ({"feasible": Finite(np.ones((5, 3, 2)))}, "Finite.points has 5 rounds, but chosen has 4"),
         ({"feasible": np.ones((4, 3, 2))}, "feasible"),
         ({"domain": Ball(3)}, "domain has dimension 3"),
+        ({"chosen": [[1, 1], [1, 2]]}, "chosen[1] is not one of the available points"),
+        ({"feasible": Finite([[0, 1], [1, 1]], [1, 0])}, "chosen[0] is not one of the available"),
         ({"gradient_bound": 0}, "gradient_bound must be a positive number"),
         ({"state": 3}, "state must be"),
     ],
@@ -98,6 +100,11 @@ def test_replay_refuses(changed, message):
     arguments = {"feasible": Finite(np.ones((3, 2))), "chosen": np.ones((4, 2))} | changed
     with pytest.raises(ji.InputError, match=re.escape(message)):
         ji.replay(OGD(), **arguments)
+
+
+def test_checkpoint_must_be_a_path():
+    with pytest.raises(ji.InputError, match="checkpoint must be a folder's path"):
+        ji.run(Segments(2), OGD(), rounds=5, trials=1, checkpoint=True)
 
 
 @pytest.mark.parametrize(

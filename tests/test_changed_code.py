@@ -124,3 +124,13 @@ def test_unchanged_code_is_not_compiled_again(compilations):
     for call in calls:
         call()
     assert not compilations
+
+
+def test_a_problem_keeps_the_arrays_that_it_was_built_with():
+    rows, upper = ROWS[:20].copy(), np.ones(3)
+    problem = ji.problems.FullInformation(ji.sets.Box(-upper, upper), ji.losses.Sequence(rows))
+    call = ran(problem, ji.learners.OGD())
+    before = call()
+    rows *= -1
+    upper *= 2
+    np.testing.assert_array_equal(call(), before)

@@ -162,3 +162,15 @@ def test_report_redraws_from_the_file(study, capsys):
     assert main(["report", "results/mine", "--out", "again"]) == 0
     (study.parent / "again/summary.csv").write_text("of another result")
     assert main(["report", "results/mine", "--out", "again"]) == 1
+
+
+def test_overwriting_without_a_checkpoint_leaves_no_stale_one(study):
+    assert main(["run", "mine.toml"]) == 0
+    study.write_text(STUDY.replace("0.1", "0.2"))
+    assert main(["run", "mine.toml", "--overwrite", "--no-checkpoint"]) == 0
+    assert main(["run", "mine.toml"]) == 0
+
+
+def test_out_must_be_a_folder(study, capsys):
+    assert main(["run", "mine.toml", "--out", "mine.toml"]) == 1
+    assert "--out must be a folder" in capsys.readouterr().err

@@ -157,3 +157,7 @@ def test_mapped_and_runners_up(c, rng):
     ]:
         others = listed[(listed != np.asarray(argmax(region, c))).any(axis=1)]
         assert_best(runner_up(region, c), others, c)
+
+
+def test_a_concrete_capacity_outranks_max_capacity():
+    assert Knapsack([3, 4], 7, max_capacity=4).argmax(np.ones(2)).tolist() == [1, 1]

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 
 import jaxinv as ji
@@ -123,6 +124,28 @@ def test_rounding_is_not_a_mistake():
     points = np.random.default_rng(0).normal(size=(20, 1, 3))
     played = ji.replay(OGD(), Finite(points), points[:, 0].astype("float32"), gradient_bound=1)
     assert not played.predictions.any()
+
+
+def test_an_offset_in_one_feature_hides_no_mistake(x64):
+    points, chosen = data_set("optimal")
+    offset = np.array([1e8, 0, 0, 0, 0])
+    points, chosen = points * (offset == 0), chosen * (offset == 0)
+    plain, shifted = (ji.replay(OGD(), Finite(points + by), chosen + by) for by in (0, offset))
+    assert plain.predictions.any()
+    np.testing.assert_allclose(shifted.predictions, plain.predictions, atol=1e-12)
+
+
+def test_a_state_goes_on_in_the_other_precision_but_not_with_another_learner():
+    points, chosen = data_set("optimal")
+    with jax.enable_x64(False):
+        state = ji.replay(ONS(), Finite(points), pd.DataFrame(chosen)).state
+    twice = Finite(np.tile(points, (2, 1, 1))), np.tile(chosen, (2, 1))
+    whole = ji.replay(ONS(), *twice, rounds=len(chosen))
+    rest = ji.replay(ONS(), Finite(points), chosen, state=state)
+    assert rest.predictions.dtype == np.float64
+    np.testing.assert_allclose(rest.predictions, whole.predictions[len(chosen) :], atol=1e-5)
+    with pytest.raises(ji.InputError, match="state is not from a replay of this OGD"):
+        ji.replay(OGD(), Finite(points), chosen, state=state)
 
 
 def test_under_jit_and_vmap():

@@ -191,3 +191,22 @@ def test_the_examples_learn():
 def test_refusals(make, message):
     with pytest.raises(ji.InputError, match=re.escape(message)):
         make()
+
+
+def test_a_solver_that_minimises_is_refused():
+    cheapest = Callback(lambda c: c < 0, 3)
+    for start in (
+        lambda: ji.replay(OGD(), cheapest, [[1, 0, 0]]),
+        lambda: ji.run(Inverse(lambda *_: cheapest, Ball(3), 2), OGD(), rounds=5, trials=1),
+        lambda: ji.problems.Bandit(cheapest, ji.losses.Constant([1, 2, 3])),
+    ):
+        with pytest.raises(ji.InputError, match="must maximise it"):
+            start()
+
+
+def test_optimisers_that_ask_for_the_loss_get_it():
+    # From w = 1 the loss is 1 and its slope 1, so Polyak's step lands on 0.
+    options = {"feasible": Finite([[0], [1]]), "chosen": [[0], [0]], "domain": Box([-2], [4])}
+    polyak = ji.replay(Optax(optax.polyak_sgd(max_learning_rate=9.0)), **options)
+    np.testing.assert_allclose(polyak.predictions, [[1], [0]], atol=1e-6)
+    assert ji.replay(Optax(optax.lbfgs()), **options).predictions[1, 0] <= 0

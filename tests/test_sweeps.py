@@ -101,3 +101,14 @@ def test_a_baseline_named_as_a_sweep_has_its_own_line():
         Segments(3), {"OGD": OGD(), **ji.sweep(OGD(), step=[0.1, 0.4])}, rounds=50, trials=16
     )
     assert [line.get_label() for line in ji.plot(result).lines] == ["OGD, not swept", "OGD"]
+
+
+def test_a_plot_calls_only_the_last_round_final(tmp_path):
+    (tmp_path / "study.toml").write_text(
+        "trials = 4\nrecord = [10]\n"
+        'problem = { kind = "Segments", dim = 2, sweep = { rounds = [20, 400] } }\n'
+        'learners.ogd = { kind = "OGD" }'
+    )
+    (axes,) = ji.plot(ji.run_study(tmp_path / "study.toml"))
+    assert axes.get_ylabel() == "regret at round 10"
+    assert not axes.texts  # no exponent

@@ -12,7 +12,7 @@ from jaxinv.checks import require
 from jaxinv.components import cast, is_component, parameters
 from jaxinv.engine.compiler import tuned_jit
 from jaxinv.protocols import InverseFeedback, Scores, Set, Spec, inverse_feedback
-from jaxinv.sets.finite import listed_points
+from jaxinv.sets.finite import Finite, listed_points
 
 
 class Observed:
@@ -24,7 +24,7 @@ class Observed:
         # Slices that are stored first vectorise; those fused into their readers do not.
         feasible, chosen = lax.optimization_barrier(scene)
         suggested = lax.optimization_barrier(feasible.argmax(decision).astype(chosen.dtype))
-        feedback = inverse_feedback(feasible, chosen, suggested, round)
+        feedback = inverse_feedback(feasible, chosen, suggested, round, spec.gradient_bound)
         return feedback, {"suboptimality_loss": decision @ feedback.gradient}, suggested
 
 
@@ -41,9 +41,14 @@ def split_by_round(feasible: Set, rounds: int) -> tuple[list[Any], Callable[[lis
     return [leaf if flag else None for leaf, flag in zip(leaves, flags, strict=True)], set_of
 
 
-def first_set(feasible: Set, rounds: int) -> Any:
+def set_in_round(feasible: Set, rounds: int, row: int = 0) -> Any:
     rows, set_of = split_by_round(feasible, rounds)
-    return set_of(jax.tree.map(lambda column: column[0], rows))
+    return set_of(jax.tree.map(lambda column: column[row], rows))
+
+
+def may_hold(feasible: Any, point: Array) -> Any:
+    """Return False if a set lists its points, and this is not one of those available."""
+    return not hasattr(feasible, "points") or Finite(feasible.points, feasible.mask).contains(point)
 
 
 def _per_round(value: Any, rounds: int) -> list[bool]:

@@ -1,6 +1,7 @@
 """`replay`: one learner on observed choices."""
 
-from typing import Any, NamedTuple
+import functools
+from typing import Any, NamedTuple, NoReturn
 
 import jax
 import jax.numpy as jnp
@@ -8,15 +9,22 @@ import numpy as np
 from jax import Array
 
 from jaxinv.checks import MATRIX, TrialError, is_traced, require, require_shape
-from jaxinv.components import cast, is_component, validate, validate_as
+from jaxinv.components import cast, is_component, is_key, validate, validate_as
 from jaxinv.engine import arguments
 from jaxinv.engine.chunks import scan_in_chunks
 from jaxinv.engine.compiler import exact_products, tuned_jit
 from jaxinv.engine.game import Game, Player
-from jaxinv.engine.observed import Observed, first_set, largest_residuals, split_by_round
+from jaxinv.engine.observed import (
+    Observed,
+    largest_residuals,
+    may_hold,
+    set_in_round,
+    split_by_round,
+)
 from jaxinv.fingerprints import fingerprint
 from jaxinv.protocols import INVERSE_FAILURE, Learner, Set, Spec, failure_cause
-from jaxinv.sets import Ball
+from jaxinv.sets import Ball, Callback
+from jaxinv.sets.callback import require_maximiser
 
 
 class ReplayState(NamedTuple):
@@ -58,7 +66,7 @@ def replay(
 
     Args:
         feasible: A set. A field with one more leading axis than usual is per round.
-        chosen: The agent's points, `[rounds, dim]`.
+        chosen: The agent's points, `[rounds, dim]`. If a set lists points, its choice is one.
         domain: Where the objective lies; the unit ball by default.
         gradient_bound: A bound on residuals; by default the farthest that a feasible point is
             from its round's chosen one.
@@ -89,13 +97,27 @@ def replay(
     require(dim == feasible.dim, f"domain has dimension {dim}, but feasible has {feasible.dim}.")
     code = fingerprint(_first_round, learner, feasible, chosen, spec)
     if state is None:
+        if isinstance(feasible, Callback):
+            require_maximiser(set_in_round(feasible, len(chosen)), spec.domain)
         state = _first_state(code, learner, spec, arguments.check_keys(_or_default(key), "key"))
     played = _replay(code, learner, feasible, chosen, state)
     if not is_traced(played) and played.state.failed_at:
-        reason = int(learner.failure(played.state.learner)) if hasattr(learner, "failure") else 0
-        cause = failure_cause(learner, reason, INVERSE_FAILURE)
-        raise TrialError(f"The replay failed in round {played.state.failed_at}: {cause}.", played)
+        _explain_failure(learner, feasible, chosen, played, int(state.played))
     return played
+
+
+def _explain_failure(
+    learner: Learner, feasible: Set, chosen: Array, played: Replay, earlier: int
+) -> NoReturn:
+    round = int(played.state.failed_at)
+    if (row := round - earlier - 1) >= 0:
+        require(
+            may_hold(*cast((set_in_round(feasible, len(chosen), row), chosen[row]))),
+            f"chosen[{row}] is not one of the available points of its round's set.",
+        )
+    code = int(learner.failure(played.state.learner)) if hasattr(learner, "failure") else 0
+    cause = failure_cause(learner, code, INVERSE_FAILURE)
+    raise TrialError(f"The replay failed in round {round}: {cause}.", played)
 
 
 def _own_view(leaf: Any) -> Any:
@@ -120,7 +142,9 @@ def _spec_for(feasible: Set, chosen: Array, domain: Any, bound: Any, rounds: int
     validate_as("domain", ("project",), domain)
     bounds = bound, bound
     if bound is None:
-        code = fingerprint(lambda sets, x: first_set(sets, len(x)).argmax(x[0]), feasible, chosen)
+        code = fingerprint(
+            lambda sets, x: set_in_round(sets, len(x)).argmax(x[0]), feasible, chosen
+        )
         bounds = largest_residuals(code, feasible, chosen)
     spec = Spec(domain, len(chosen) if rounds is None else rounds, *bounds)
     validate(spec)
@@ -142,7 +166,7 @@ def _require_unchanged(spec: Spec, **given: Any) -> None:
 def _first_round(learner: Learner, feasible: Set, chosen: Array, spec: Spec) -> Player:
     game = Game(Observed(), spec, None, None, *[_or_default(None)] * 2)
     first = Player(learner.init(spec), chosen[0], {}, chosen[0], jnp.array(0))
-    return game.play(learner, first, (first_set(feasible, len(chosen)), chosen[0]), jnp.array(1))
+    return game.play(learner, first, (set_in_round(feasible, len(chosen)), chosen[0]), jnp.array(1))
 
 
 @tuned_jit
@@ -152,17 +176,32 @@ def _first_state(code: str, learner: Learner, spec: Spec, key: Array) -> ReplayS
     return ReplayState(learner.init(spec), spec, none, jnp.zeros(spec.domain.dim), key, none)
 
 
+def _in_working_types(state: ReplayState, learner: Learner, code: str) -> ReplayState:
+    """A state may come from the other precision, but not from another kind of learner."""
+    like = jax.eval_shape(functools.partial(_first_state, code, learner), state.spec, state.key)
+    layouts = [
+        (jax.tree.structure(s), list(map(np.shape, jax.tree.leaves(s)))) for s in (state, like)
+    ]
+    require(
+        layouts[0] == layouts[1], f"state is not from a replay of this {type(learner).__name__}."
+    )
+    return jax.tree.map(lambda x, y: x if is_key(x) else jnp.asarray(x, y.dtype), state, like)
+
+
 @tuned_jit
 def _replay(
     code: str, learner: Learner, feasible: Set, chosen: Array, state: ReplayState
 ) -> Replay:
-    learner, feasible, chosen, state = cast((learner, feasible, chosen, state))
+    learner, feasible, chosen = cast((learner, feasible, chosen))
+    state = _in_working_types(state, learner, code)
     game = Game(Observed(), state.spec, None, None, state.key, state.key)
     rows, set_of = split_by_round(feasible, len(chosen))
 
     def play(player: Player, row: Any) -> tuple[Player, Any]:
         fields, choice, round = row
-        player = game.play(learner, player, (set_of(fields), choice), round, branch=True)
+        offered = set_of(fields)
+        choice = jnp.where(may_hold(offered, choice), choice, jnp.nan)
+        player = game.play(learner, player, (offered, choice), round, branch=True)
         return player, (jnp.where(player.failed_at == 0, player.decision, jnp.nan), player.memory)
 
     def row_at(k: Array) -> Any:

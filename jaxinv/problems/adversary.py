@@ -38,7 +38,7 @@ class Adversary(InverseGame):
     ) -> tuple[InverseFeedback, Scores, None]:
         v = _orthogonal_direction(scene, decision)
         v = jnp.where(hidden.truth @ v < 0, -v, v)
-        feedback = inverse_feedback(Segment(v), v, -v, round)
+        feedback = inverse_feedback(Segment(v), v, -v, round, spec.gradient_bound)
         return feedback, self.score(spec, hidden.truth, decision, feedback), None
 
 

@@ -12,6 +12,7 @@ from jaxinv.components import component, validate_as
 from jaxinv.problems.inverse_game import SLACK, DrawnSets
 from jaxinv.protocols import Hidden, InverseFeedback, Scores, Spec
 from jaxinv.same_draws import with_same_draws
+from jaxinv.sets.callback import require_maximiser
 
 
 @component
@@ -61,3 +62,4 @@ class Inverse(DrawnSets):
             f"Inverse.draw returns sets of dimension {first.dim}, "
             f"but Inverse.domain has dimension {self.domain.dim}.",
         )
+        require_maximiser(first, self.domain)

@@ -99,14 +99,16 @@ class DrawnSets(InverseGame):
         chosen = self.agent.choose(feasible, truth, random.fold_in(key, -1))
         if isinstance(self.agent, Optimal):
             return (feasible, chosen), {}
-        shortfall = inverse_feedback(feasible, chosen, feasible.argmax(truth), round).gradient
+        best = feasible.argmax(truth)
+        shortfall = inverse_feedback(feasible, chosen, best, round, spec.gradient_bound).gradient
         return (feasible, chosen), {"suboptimality": jnp.maximum(truth @ shortfall, 0)}
 
     def judge(
         self, spec: Spec, hidden: Hidden, memory: None, scene: Any, decision: Array, round: Array
     ) -> tuple[InverseFeedback, Scores, None]:
         feasible, chosen = scene
-        feedback = inverse_feedback(feasible, chosen, feasible.argmax(decision), round)
+        suggested = feasible.argmax(decision)
+        feedback = inverse_feedback(feasible, chosen, suggested, round, spec.gradient_bound)
         return feedback, self.score(spec, hidden.truth, decision, feedback), None
 
     def check(self) -> None:

@@ -21,8 +21,9 @@ from jaxinv.protocols import (
     Scores,
     Spec,
 )
-from jaxinv.sets import Box
+from jaxinv.sets import Ball, Box
 from jaxinv.sets.actions import as_domain, largest_losses, largest_norm
+from jaxinv.sets.callback import require_maximiser
 
 
 @component
@@ -51,6 +52,9 @@ class _LinearGame:
             length in (dim, None),
             f"{kind}.losses have length {length}, but the actions have {dim} coordinates.",
         )
+        require_maximiser(self.actions, Ball(dim))
+        # A copy, or an edit in place would reach the actions but not their barrier.
+        object.__setattr__(self, "actions", settled(self.actions))
         object.__setattr__(self, "domain", as_domain(self.actions))
         if isinstance(self.losses, Noisy):
             with on_host(self.domain):

@@ -9,8 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxinv.checks import Count, Fraction, Vector, require
-from jaxinv.components import component
+from jaxinv.checks import Count, Fraction, Vector, is_traced, require
+from jaxinv.components import component, on_host
+
+_PROBES = 4
 
 
 @component
@@ -40,10 +42,38 @@ class Callback:
         require(callable(self.solve), "Callback.solve must be a function of the objective.")
 
 
+def require_maximiser(feasible: Any, domain: Any) -> None:
+    """Refuse a `Callback` that minimises, as most solvers do by default.
+
+    For a maximiser (c − c′)·(x − x′) ≥ 0. A heuristic may break that for some pairs, but not all.
+    """
+    if not isinstance(feasible, Callback) or is_traced((feasible, domain)):
+        return
+    data = [] if feasible.data is None else [np.array(feasible.data, float)]
+    with on_host():
+        shifts = np.random.default_rng(0).normal(size=(_PROBES, feasible.dim)) * domain.diameter
+        objectives = np.array([domain.project(domain.center + shift) for shift in shifts], float)
+    points = np.array([_solved(feasible.solve, c.copy(), data) for c in objectives])
+    values = objectives @ points.T
+    gains = np.add.outer(values.diagonal(), values.diagonal()) - values - values.T
+    noise = feasible.tolerance * np.max(np.abs(np.nan_to_num(values)))
+    require(
+        np.any(gains > noise) or not np.any(gains < -noise),
+        "Callback.solve minimises c·x, but it must maximise it; pass −c to your solver.",
+    )
+
+
+def _solved(solve: Callable[..., Any], c: np.ndarray, data: list[np.ndarray]) -> np.ndarray:
+    point = solve(c, *data) if np.isfinite(c).all() else None
+    point = np.full(len(c), np.nan) if point is None else np.array(point, float)
+    require(point.shape == c.shape, f"A solver must return {len(c)} numbers, not {point.shape}.")
+    return point
+
+
 def solve_on_host(solve: Callable[..., Any], c: Any, *data: Any) -> Array:
     """Call a solver from traced code. Where it finds no point, the result is NaN."""
     c = jnp.asarray(c, float)
-    dtype, dim = c.dtype, len(c)
+    dtype = c.dtype
 
     # A callback's thread does not see a scoped x64 setting and would round float64 to float32, so
     # numbers travel as 32-bit words.
@@ -56,10 +86,7 @@ def solve_on_host(solve: Callable[..., Any], c: Any, *data: Any) -> Array:
             for one in packed
         )
         objective, *rest = (one.view(dtype)[..., 0].astype(float) for one in flat)
-        point = solve(objective, *rest) if np.isfinite(objective).all() else None
-        point = np.full(dim, np.nan, dtype) if point is None else np.array(point, dtype)
-        require(point.shape == (dim,), f"A solver must return {dim} numbers, not {point.shape}.")
-        return point.view(np.uint32).reshape(answer.shape)
+        return _solved(solve, objective, rest).astype(dtype).view(np.uint32).reshape(answer.shape)
 
     answer = jax.eval_shape(words, c)
     packed = jax.pure_callback(call, answer, *map(words, (c, *data)), vmap_method="sequential")

@@ -55,7 +55,7 @@ class Finite:
 
     def contains(self, point: Array) -> Array:
         points, available = listed_points(self, "contains")
-        return jnp.any(available & same_point(self, points, point))
+        return jnp.any(available & same_point(self, points, point, jnp.inf))
 
     def check(self) -> None:
         size = self.points.shape[-2]

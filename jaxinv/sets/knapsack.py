@@ -37,7 +37,7 @@ class Knapsack:
     max_capacity: Annotated[int, whole_number(0, MAX_CAPACITY)] | None = None
 
     def __post_init__(self) -> None:
-        if self.divisible or self.max_capacity is not None:
+        if self.divisible or (self.max_capacity is not None and is_traced(self.capacity)):
             return
         require(
             not is_traced(self.capacity),
@@ -47,7 +47,7 @@ class Knapsack:
         needed = np.max(self.capacity)
         if not is_traced(self.weights):
             needed = min(needed, np.max(np.sum(np.asarray(self.weights), axis=-1)))
-        object.__setattr__(self, "max_capacity", int(needed))
+        object.__setattr__(self, "max_capacity", max(int(needed), self.max_capacity or 0))
         self.check()
 
     @property

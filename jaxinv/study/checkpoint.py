@@ -47,6 +47,11 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
+def discard(folder: Path) -> None:
+    for path in [*folder.glob("part-*.zip"), folder / "paused.zip", folder / "study.json"]:
+        path.unlink(missing_ok=True)
+
+
 class Checkpoint:
     """Use it, and `close` it, while the folder is `locked`."""
 
@@ -77,8 +82,7 @@ class Checkpoint:
                 "use another folder, or delete this one.",
             )
             self._mark = identity.digest(study)
-            for path in [*folder.glob("part-*.zip"), folder / "paused.zip"]:
-                path.unlink(missing_ok=True)
+            discard(folder)
         for draft in folder.glob(".*.draft.*"):
             draft.unlink()
         manifest = {

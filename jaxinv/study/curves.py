@@ -12,6 +12,8 @@ from jaxinv.checks import require_known
 from jaxinv.study.results import cases_of
 from jaxinv.study.summary import sound_trials
 
+FINAL = "final regret"
+
 
 class Curve(NamedTuple):
     """The sound trials' regret at each x, in order. Outside a sweep, a learner's x is NaN."""
@@ -37,10 +39,14 @@ class Curve(NamedTuple):
 
 
 class Panel(NamedTuple):
-    """`floor` is a lower bound's name and values, along the curves' x."""
+    """`floor` is a lower bound's name and values, along the curves' x.
+
+    `last` is what to call regret at the last recorded round.
+    """
 
     title: str
     x_name: str
+    last: str
     curves: dict[str, Curve]
     floor: tuple[str, np.ndarray, np.ndarray] | None = None
 
@@ -98,7 +104,7 @@ def _within_case(case: xr.Dataset, x: str | None) -> Panel:
             for label, one in learners.items()
             if one.sizes["trial"]
         }
-        return Panel(heading, "round", curves)
+        return Panel(heading, "round", _last_name([case]), curves)
 
     points = defaultdict(list)
     for label, one in learners.items():
@@ -110,7 +116,7 @@ def _within_case(case: xr.Dataset, x: str | None) -> Panel:
         elif (case["family"] == label).sum() > 1:
             label = f"{label}, not swept"
         points[label].append(_Point(values.get(name, np.nan), one.isel(t=-1)))
-    return Panel(heading, name, _curves(points))
+    return Panel(heading, name, _last_name([case]), _curves(points))
 
 
 def _across_cases(family: str, name: str, cases: list[xr.Dataset]) -> Panel:
@@ -127,9 +133,21 @@ def _across_cases(family: str, name: str, cases: list[xr.Dataset]) -> Panel:
     return Panel(
         _heading(family, cases),
         "the agent's suboptimality Δ" if of_agent else name,
+        _last_name(cases),
         _curves(points),
-        (names[0], np.array(xs), np.array(values)) if floor else None,
+        (names[0], np.array(xs), np.array(values)) if floor and _are_final(cases) else None,
     )
+
+
+def _are_final(cases: list[xr.Dataset]) -> bool:
+    return all(case["t"][-1] == json.loads(case.attrs["configuration"])["rounds"] for case in cases)
+
+
+def _last_name(cases: list[xr.Dataset]) -> str:
+    if _are_final(cases):
+        return FINAL
+    ends = {int(case["t"][-1]) for case in cases}
+    return f"regret at round {ends.pop():,}" if len(ends) == 1 else "last recorded regret"
 
 
 def _heading(name: str, cases: list[xr.Dataset]) -> str:

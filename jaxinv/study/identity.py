@@ -1,9 +1,10 @@
 """Telling whether two runs are of the same study."""
 
-import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+from jaxinv.describe import sha256
 
 
 def without_trials(configuration: Mapping[str, Any]) -> dict[str, Any]:
@@ -12,7 +13,7 @@ def without_trials(configuration: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def digest(data: Any) -> str:
-    return hashlib.sha256(json.dumps(data).encode()).hexdigest()
+    return sha256(json.dumps(data).encode())
 
 
 def first_difference(old: Any, new: Any, path: Sequence[str] = ()) -> str | None:

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from jaxinv.checks import Rule, require
-from jaxinv.study.curves import Curve, Panel, panels_of
+from jaxinv.study.curves import FINAL, Curve, Panel, panels_of
 
 # Okabe and Ito's palette. With the dashes, lines stay apart for colour-blind readers and in grey.
 _COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -19,7 +19,7 @@ _DASHES = ("-", "--", "-.", ":")
 # Beyond this many lines the styles repeat, and a legend tells nothing.
 _LEGEND_ENTRIES = len(_COLORS) * len(_DASHES)
 _BOUND: dict[str, Any] = {"linewidth": 0.7, "alpha": 0.7}
-_FLOOR: dict[str, Any] = {"color": "0.8", "linewidth": 6, "zorder": 0}
+_FLOOR: dict[str, Any] = {"color": "0.7", "linewidth": 6, "zorder": 0}
 
 
 _QUANTILES = Rule(
@@ -52,7 +52,7 @@ def plot(
         band = f"median, and {100 * quantiles[0]:g}% to {100 * quantiles[1]:g}% of trials"
     panels = panels_of(result, x)
     keys: list[tuple[Any, str]] = [(Patch(color="0.5", alpha=0.25, linewidth=0), band)]
-    if any(panel.x_name == "rounds" for panel in panels):
+    if any(map(_shows_growth, panels)):
         keys.append((Line2D([], [], color="0.3", **_BOUND), "upper bound"))
     for name in {panel.floor[0] for panel in panels if panel.floor}:
         keys.append((Line2D([], [], **_FLOOR), f"lower bound, {name}"))
@@ -72,7 +72,7 @@ def plot_distribution(result: xr.Dataset | xr.DataTree, *, ax: Any = None) -> An
             levels = np.maximum(shares - 1e-9, 0)
             regret = np.quantile(curve.samples[-1], levels, method="inverted_cdf")
             one.step(regret, shares, where="post", label=label, **styles[label])
-        one.set(xlabel="final regret", ylabel="share of trials")
+        one.set(xlabel=panel.last, ylabel="share of trials")
     return axes[0] if isinstance(result, xr.Dataset) else axes
 
 
@@ -123,7 +123,11 @@ def _draw(axes: Any, panel: Panel, styles: dict[str, Any], quantiles: Any) -> No
     swept, heights = panel.x_name != "round", []
     for label, curve in panel.curves.items():
         style, (center, low, high) = styles[label], curve.band(quantiles)
-        band = {"color": style["color"], "alpha": 0.15, "linewidth": 0}
+        band = {
+            "color": style["color"],
+            "alpha": min(0.15, 0.9 / len(panel.curves)),
+            "linewidth": 0,
+        }
         heights += list(center)
         if curve.x[0] != curve.x[0]:
             axes.axhline(center[0], label=label, **style)
@@ -133,7 +137,7 @@ def _draw(axes: Any, panel: Panel, styles: dict[str, Any], quantiles: Any) -> No
         marker = "o" if swept or len(x) == 1 else None
         axes.plot(x, center, label=label, marker=marker, markersize=3, **style)
         axes.fill_between(x, low, high, **band)
-        if panel.x_name == "rounds":
+        if _shows_growth(panel):
             axes.plot(x, curve.bound, color=style["color"], **_BOUND)
             _note_exponent(axes, curve, center[-1], style["color"])
     if panel.floor:
@@ -141,10 +145,16 @@ def _draw(axes: Any, panel: Panel, styles: dict[str, Any], quantiles: Any) -> No
 
     if not swept or _spans_a_decade([x for one in panel.curves.values() for x in one.x if x == x]):
         axes.set_xscale("log")
+    elif all(curve.x.dtype.kind == "i" for curve in panel.curves.values()):
+        axes.locator_params("x", integer=True)
     if swept and _spans_a_decade(heights):
         axes.set_yscale("log")
-    axes.set(xlabel=panel.x_name, ylabel="final regret" if swept else "regret")
+    axes.set(xlabel=panel.x_name, ylabel=panel.last if swept else "regret")
     axes.margins(x=0.04 if swept else 0)
+
+
+def _shows_growth(panel: Panel) -> bool:
+    return panel.x_name == "rounds" and panel.last == FINAL
 
 
 def _note_exponent(axes: Any, curve: Curve, height: float, color: str) -> None:

@@ -94,6 +94,10 @@ def run_cases(
     overwrite: bool = False,
 ) -> Any:
     """Return a DataTree of the cases or, without `tree`, the one case's Dataset."""
+    require(
+        isinstance(checkpoint, str | os.PathLike | None),
+        f"checkpoint must be a folder's path or None, not {checkpoint!r}.",
+    )
     gatherers = {label: Gatherer(case) for label, case in cases.items()}
     with contextlib.ExitStack() as stack:
         executor = Threads() if client is None else Cluster(client)

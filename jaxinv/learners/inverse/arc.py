@@ -59,7 +59,8 @@ class Arc:
     def update(self, spec: Spec, arc: Angles, feedback: InverseFeedback) -> Angles:
         points, available = listed_points(feedback.feasible, "Arc")
         gaps = feedback.chosen[None] - points
-        rivals = available & ~same_point(feedback.feasible, points, feedback.chosen)
+        same = same_point(feedback.feasible, points, feedback.chosen, spec.gradient_bound)
+        rivals = available & ~same
         whole = arc.high - arc.low > 1.5 * math.pi
         cut = whole | jnp.any(rivals[:, None] & (gaps @ arc.ends.T < 0))
         return lax.cond(cut, lambda: _intersect(arc, whole, gaps, rivals), lambda: arc)

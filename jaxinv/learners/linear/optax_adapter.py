@@ -45,7 +45,12 @@ class Optax:
         return state.w, state
 
     def update(self, spec: Spec, state: OptaxState, feedback: Any) -> OptaxState:
-        change, kept = self._transformation().update(feedback.gradient, state.optimizer, state.w)
+        import optax  # slow to import
+
+        g, transformation = feedback.gradient, optax.with_extra_args_support(self._transformation())
+        # Polyak's step and line searches also ask for the loss, which is linear.
+        loss = {"value": g @ state.w, "grad": g, "value_fn": lambda w: g @ w}
+        change, kept = transformation.update(g, state.optimizer, state.w, **loss)
         return OptaxState(spec.domain.project(state.w + change), kept)
 
     def check_spec(self, spec: Spec) -> None:
