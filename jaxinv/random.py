@@ -15,7 +15,9 @@ from jax import Array, lax
 _ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24)
 _KEY_PARITY = np.uint32(0x1BD11BDA)
 _SINE_SERIES = [(-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(6))]
+_LOG_SERIES = [2 / (2 * k + 1) for k in reversed(range(9))]
 _BELOW_ONE = np.float32(1 - 2**-24)
+_ROOT_HALF_BITS = np.float32(math.sqrt(0.5)).view(np.int32)
 
 
 @jax.jit
@@ -63,7 +65,7 @@ def normal(key: Array, shape: tuple[int, ...] = ()) -> Array:
     # Both uniforms are float32 numbers, and neither is at an end of its range.
     level = ((first >> 1) | 1).astype(np.int32).astype(np.float32) * 2.0**-31
     quarter_turns = ((lax.bitcast_convert_type(second, np.int32) >> 7) | 1).astype(float) * 2.0**-24
-    radius = jnp.sqrt(-2 * jnp.log(jnp.minimum(level, _BELOW_ONE).astype(float)))
+    radius = jnp.sqrt(-2 * _log(jnp.minimum(level, _BELOW_ONE)))
     radius, quarter_turns = _store_pair(jnp.where(second & 1, -radius, radius), quarter_turns)
     cosine = _by_row(0, 1).astype(float)
     return _finish(
@@ -107,10 +109,27 @@ def _by_row(first: int, second: int) -> Array:
 def _sine(quarter_turns: Array) -> Array:
     """Return sin(πx/2) for |x| ≤ 1, to within 6e-8."""
     angle = quarter_turns * (math.pi / 2)
-    series = jnp.full_like(angle, _SINE_SERIES[0])
-    for coefficient in _SINE_SERIES[1:]:
-        series = series * (angle * angle) + coefficient
-    return series * angle
+    return _odd_series(_SINE_SERIES, angle)
+
+
+def _log(x: Array) -> Array:
+    """Return ln x in the working precision, for a positive float32 x.
+
+    XLA's float64 logarithm is slow. With x = m·2ᵉ, ln m is 2·artanh((m − 1)/(m + 1)).
+    """
+    if jnp.result_type(float) == np.float32:
+        return jnp.log(x)
+    bits = lax.bitcast_convert_type(x, np.int32)
+    e = (bits - _ROOT_HALF_BITS) >> 23
+    m = lax.bitcast_convert_type(bits - (e << 23), np.float32).astype(float)
+    return e.astype(float) * math.log(2) + _odd_series(_LOG_SERIES, (m - 1) / (m + 1))
+
+
+def _odd_series(coefficients: list[float], x: Array) -> Array:
+    series = jnp.full_like(x, coefficients[0])
+    for coefficient in coefficients[1:]:
+        series = series * (x * x) + coefficient
+    return series * x
 
 
 def _finish(rows: Array, shape: tuple[int, ...]) -> Array:

@@ -26,6 +26,13 @@ def test_normal_is_box_muller_of_jax_bits():
     np.testing.assert_allclose(ji.random.normal(KEY, (10_000,)), exact, atol=2e-6)
 
 
+def test_the_float64_logarithm_is_exact_to_rounding():
+    levels = np.geomspace(2**-31, 1 - 2**-24, 100_000).astype("float32")
+    with jax.enable_x64(True):
+        found = np.asarray(ji.random._log(levels))
+    np.testing.assert_allclose(found, np.log(levels.astype(float)), rtol=2e-15)
+
+
 @pytest.mark.parametrize(("draw", "law"), [("normal", "norm"), ("uniform", "uniform")])
 def test_law_and_independence(draw, law):
     values = np.asarray(getattr(ji.random, draw)(KEY, (2, 500_000)), float)
