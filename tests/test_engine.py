@@ -88,6 +88,20 @@ def test_simulate_under_vmap_is_traced_once(x64):
     assert not np.allclose(got[1][0], got[1][1])
 
 
+def test_draws_are_not_repeated_under_a_callers_plain_jit():
+    """XLA copies a computation into each of its readers, unless a barrier holds."""
+
+    def operations(options):
+        play = jax.jit(
+            lambda keys: ji.simulate(Segments(8), OGD(), keys, rounds=50).regret,
+            compiler_options=options,
+        )
+        return play.lower(ji.trial_keys(0, 64)).compile().cost_analysis()["flops"]
+
+    with_options = operations(ji.compiler_options())
+    assert operations({}) < 1.1 * with_options
+
+
 def test_simulate_takes_one_key_under_vmap():
     def regret(keys):
         return ji.simulate(Segments(20), ONS(), keys, rounds=80).regret

@@ -8,9 +8,11 @@ import jax
 import jaxlib.version
 from jax.extend.core import get_opaque_trace_state
 
+_OLD_XLA = jaxlib.version.__version_info__ < (0, 12)
+
 # We give each core its own tile, and reductions that are split into trees do not vectorise.
 _SKIPPED_PASSES = ["cpu-parallel-task-assigner", "tree_reduction_rewriter"]
-if jaxlib.version.__version_info__ < (0, 12):
+if _OLD_XLA:
     # These drop our optimization barriers before they fuse, and cannot hoist a loop that has one.
     _SKIPPED_PASSES += ["cse_barrier_expander", "small-while-loop-hoisting"]
 
@@ -70,6 +72,11 @@ def tuned_jit(function: Callable[..., Any]) -> Callable[..., Any]:
         return (nested if _is_tracing() else outermost())(static, *args)
 
     return call
+
+
+def may_drop_barriers() -> bool:
+    """Return whether XLA needs our options to keep them, while a caller's `jit` may lack those."""
+    return _OLD_XLA and _is_tracing()
 
 
 def _is_tracing() -> bool:

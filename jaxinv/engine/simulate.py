@@ -12,7 +12,8 @@ from jax import Array, lax
 from jaxinv.checks import is_traced, require, whole_number
 from jaxinv.components import settled
 from jaxinv.engine import arguments
-from jaxinv.engine.compiler import tuned_jit
+from jaxinv.engine.barriers import with_barriers_in_calls
+from jaxinv.engine.compiler import may_drop_barriers, tuned_jit
 from jaxinv.engine.costs import measure
 from jaxinv.engine.game import Settings
 from jaxinv.engine.strategy import choose_strategy
@@ -93,12 +94,12 @@ def simulate(
     recorded = arguments.recorded_rounds(record, rounds)
     keep, match = arguments.check_keep(keep), settled(match)
     code = measure(*match[:2], match.settings.learners).code if has_users_code(match) else ""
-    return _simulate((keep, code), match, keys, recorded)
+    return _simulate((keep, may_drop_barriers(), code), match, keys, recorded)
 
 
 @tuned_jit
-def _simulate(static: tuple[Any, str], match: Match, keys: Array, t: Array) -> Simulation:
-    (keep, _), (problem, spec, (learner, _)) = static, match
+def _simulate(static: tuple[Any, bool, str], match: Match, keys: Array, t: Array) -> Simulation:
+    (keep, drops_barriers, _), (problem, spec, (learner, _)) = static, match
     rounds, costs = spec.rounds, measure(problem, spec, learner)
     arguments.check_memory(
         keys.size * (costs.state + 40 * len(t)) + costs.scene,
@@ -130,6 +131,9 @@ def _simulate(static: tuple[Any, str], match: Match, keys: Array, t: Array) -> S
 
         return jax.tree.map(trim, played)
 
+    def on_cpu() -> dict[str, Any]:
+        play = functools.partial(play_all, "cpu")
+        return with_barriers_in_calls(play) if drops_barriers else play()
+
     # Which one is kept is settled at lowering, so an export from a CPU suits its target.
-    variables = lax.platform_dependent(cpu=lambda: play_all("cpu"), default=lambda: play_all("gpu"))
-    return Simulation(t, **variables)
+    return Simulation(t, **lax.platform_dependent(cpu=on_cpu, default=lambda: play_all("gpu")))
