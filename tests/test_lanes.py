@@ -53,6 +53,13 @@ FUNCTIONS = {
         0, 3, lambda i, c: lax.cond(i > 0, lambda: halve_until_small(c + m[i], m)[0], lambda: c), v
     ),
     "library calls": lambda v, m: (jnp.linalg.solve(m + 9 * jnp.eye(5), v), jax.nn.softmax(v)),
+    "factorisations": lambda v, m: (
+        jnp.linalg.eigvalsh(m + m.T),
+        jnp.linalg.cholesky(m @ m.T + jnp.eye(5)),
+        jnp.linalg.svd(m, compute_uv=False),
+        jnp.linalg.qr(m),
+        jnp.linalg.solve(SHARED, v),
+    ),
     "derivative": lambda v, m: jax.hessian(lambda x: jnp.log1p(x @ x))(v),
     "our draws": lambda v, m: (ji.random.normal(key_of(v), (3,)), ji.random.uniform(key_of(v))),
     "jax's draws": lambda v, m: (
@@ -80,6 +87,17 @@ def test_equals_vmap(name):
             np.testing.assert_allclose(got, expected, rtol=1e-9, atol=1e-12, strict=True)
 
     compare()
+
+
+@pytest.mark.parametrize("name", ["library calls", "factorisations"])
+def test_lapack_gets_no_batch_which_could_deadlock_it(name):
+    def batched_calls(function):
+        traced = jax.jit(function).trace(jnp.ones((7, 5)), jnp.ones((7, 5, 5)))
+        lines = traced.lower(lowering_platforms=("cpu",)).as_text().splitlines()
+        return [line for line in lines if "@lapack_" in line and "tensor<7x" in line]
+
+    assert batched_calls(jax.vmap(FUNCTIONS[name]))
+    assert not batched_calls(across_lanes(FUNCTIONS[name], axis=0))
 
 
 def test_a_branch_that_no_lane_takes_does_not_run():

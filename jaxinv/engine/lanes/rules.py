@@ -32,10 +32,14 @@ def apply_rule(eqn: Any, inputs: list[Value], lanes: int) -> list[Value]:
         return [Value(array, value.varies) for array, value in zip(held, inputs, strict=True)]
     results = _RULES[name](eqn, inputs, lanes) if name in _RULES else None
     if results is None:
-        axes = tuple(len(value.shape) if value.varies else None for value in inputs)
-        results = jax.vmap(functools.partial(bind, eqn), axes)(*(value.array for value in inputs))
-        results = [jnp.moveaxis(array, 0, -1) for array in results]
+        results = _by_vmap(eqn, inputs)
     return [Value(array, True, inputs[0] if name == "random_wrap" else None) for array in results]
+
+
+def _by_vmap(eqn: Any, inputs: list[Value]) -> list[Any]:
+    axes = tuple(len(value.shape) if value.varies else None for value in inputs)
+    results = jax.vmap(functools.partial(bind, eqn), axes)(*(value.array for value in inputs))
+    return [jnp.moveaxis(array, 0, -1) for array in results]
 
 
 def _rule(names: str) -> Callable[[_Rule], _Rule]:
@@ -151,4 +155,24 @@ def _scatter(eqn: Any, inputs: list[Value], lanes: int) -> list[Any] | None:
     axes = axes._replace(update_window_dims=(*axes.update_window_dims, len(update.shape)))
     return bind(
         eqn, target.spread(lanes), indices.array, update.spread(lanes), dimension_numbers=axes
+    )
+
+
+@_rule(
+    "cholesky custom_linear_solve eig eigh geqp3 geqrf hessenberg householder_product lu qr schur "
+    "svd triangular_solve tridiagonal"
+)
+def _lapack(eqn: Any, inputs: list[Value], lanes: int) -> list[Any]:
+    """On a CPU, go lane by lane.
+
+    jaxlib shares a batch among XLA's threads while one of them waits, so as many such calls at once
+    as there are cores would wait for ever.
+    """
+
+    def one(lane: Any) -> list[Any]:
+        return bind(eqn, *(v.array[..., lane] if v.varies else v.array for v in inputs))
+
+    return lax.platform_dependent(
+        cpu=lambda: [jnp.moveaxis(array, 0, -1) for array in lax.map(one, jnp.arange(lanes))],
+        default=lambda: _by_vmap(eqn, inputs),
     )

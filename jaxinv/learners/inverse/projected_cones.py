@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxinv.components import component
 from jaxinv.learners.inverse.cuts import unit_cut
 from jaxinv.learners.inverse.ellipsoidal_cones import Cone, cut_cone, round_cone
+from jaxinv.linalg import Cholesky
 from jaxinv.protocols import INVERSE, InverseFeedback, Spec
 from jaxinv.sets.active_set import project_onto_bounds
 
@@ -72,7 +74,7 @@ class ProjectedCones:
 def _narrowest_cone(cuts: Array, rank: Array) -> Cone:
     """Enclose {c : cuts·c ≥ 0}, whose extreme rays are the columns of the cuts' inverse."""
     n = len(cuts)
-    rays = lax.linalg.triangular_solve(cuts, jnp.eye(n), left_side=True, lower=True)
+    rays = jax.vmap(Cholesky(cuts.T).solve, out_axes=1)(jnp.eye(n))
     lengths = jnp.linalg.norm(rays, axis=0)
     rays, ones = rays / lengths[None], jnp.ones(n)
     # The least-norm point of the rays' hull points along the shortest z with every ray·z ≥ 1.
