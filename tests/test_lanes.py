@@ -90,7 +90,7 @@ def test_equals_vmap(name):
 
 
 @pytest.mark.parametrize("name", ["library calls", "factorisations"])
-def test_lapack_gets_no_batch_which_could_deadlock_it(name):
+def test_lapack_gets_no_batch_which_could_deadlock_it(name, x64):
     def batched_calls(function):
         traced = jax.jit(function).trace(jnp.ones((7, 5)), jnp.ones((7, 5, 5)))
         lines = traced.lower(lowering_platforms=("cpu",)).as_text().splitlines()
