@@ -115,7 +115,7 @@ def _sine(quarter_turns: Array) -> Array:
 def _log(x: Array) -> Array:
     """Return ln x in the working precision, for a positive float32 x.
 
-    XLA's float64 logarithm is slow. With x = m·2ᵉ, ln m is 2·artanh((m − 1)/(m + 1)).
+    On JAX 0.10, XLA's float64 logarithm is slow. With x = m·2ᵉ, ln m = 2·artanh((m − 1)/(m + 1)).
     """
     if jnp.result_type(float) == np.float32:
         return jnp.log(x)

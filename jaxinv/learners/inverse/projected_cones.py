@@ -74,6 +74,7 @@ class ProjectedCones:
 def _narrowest_cone(cuts: Array, rank: Array) -> Cone:
     """Enclose {c : cuts·c ≥ 0}, whose extreme rays are the columns of the cuts' inverse."""
     n = len(cuts)
+    # The cuts are lower triangular. LAPACK's solve could deadlock with the cut's eigh, under vmap.
     rays = jax.vmap(Cholesky(cuts.T).solve, out_axes=1)(jnp.eye(n))
     lengths = jnp.linalg.norm(rays, axis=0)
     rays, ones = rays / lengths[None], jnp.ones(n)
